@@ -1,0 +1,1 @@
+"""Measure how well embedding models and language models solve analogies."""

@@ -1,0 +1,1 @@
+"""Analogy sets: what they hold, how they are read, and their distractors."""

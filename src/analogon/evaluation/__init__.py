@@ -1,0 +1,1 @@
+"""Ranks, pairing consistency, text scores and intervals."""

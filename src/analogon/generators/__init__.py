@@ -1,0 +1,1 @@
+"""Generators write an answer from the premises a, b and c."""

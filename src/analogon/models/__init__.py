@@ -1,0 +1,1 @@
+"""Torch modules, and how models are found, loaded and placed."""

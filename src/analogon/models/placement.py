@@ -1,0 +1,37 @@
+"""Which device a model runs on, and loading that neither hides a fault nor chatters."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+
+from analogon.errors import AnalogonError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto` is a GPU where there is one. A GPU that is asked for and cannot be used is an error."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise AnalogonError(
+            f"This job is meant to use a GPU, but torch {torch.__version__} finds none that it can use. "
+            "Install a CUDA build of torch that suits the driver, or set 'device: cpu' in the config."
+        )
+    return device
+
+
+@contextmanager
+def loading(folder: Path) -> Iterator[None]:
+    """Around `from_pretrained`: no progress bars or load reports, and one message if it fails."""
+    from safetensors import SafetensorError
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).partition("\n")[0]
+        raise AnalogonError(f"Cannot load the model in {folder}: {cause}") from error

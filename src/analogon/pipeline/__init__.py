@@ -1,0 +1,1 @@
+"""From a config to stored artefacts: the plan, the store and the stages."""

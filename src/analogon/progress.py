@@ -1,0 +1,25 @@
+"""Progress and notices, on standard error."""
+
+import sys
+from typing import Any
+
+
+def progress(description: str, total: int | None, unit: str = "it", initial: int = 0) -> Any:
+    """A tqdm bar that shows only on long work, and seldom where standard error is a log."""
+    from tqdm import tqdm
+
+    wait = 1 if sys.stderr.isatty() else 30
+    return tqdm(
+        desc=description,
+        total=total,
+        unit=unit,
+        initial=initial,
+        delay=wait,
+        mininterval=wait,
+        maxinterval=10 * wait,
+        leave=False,
+    )
+
+
+def notice(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

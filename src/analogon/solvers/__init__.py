@@ -1,0 +1,1 @@
+"""Solvers score candidate answers from the premises a, b and c."""
