@@ -1,0 +1,1 @@
+"""Each feature beside its peer, as ratios from one run."""
