@@ -1,0 +1,86 @@
+"""Which files of a folder are data, and the relation, category and split that the folder gives each."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from analogon.data.analogies import SPLITS
+from analogon.data.public import public_files
+from analogon.data.tables import JSON, WORKBOOKS, read_columns
+from analogon.errors import AnalogonError
+from analogon.progress import notice
+
+LISTING = "relations.tsv"
+SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(("dev", "val", "valid"), "validation")
+
+_DATA = ("", ".tsv", ".csv", ".txt", ".questions", ".parquet", *JSON, *WORKBOOKS)
+_HIDDEN = (".", "__", "~$")  # the last is the lock file of an open workbook
+_NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|metadata)(\.\w+)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file, and the labels of those rows in it that have none of their own."""
+
+    path: Path
+    relation: str = ""
+    category: str = ""
+    split: str = ""
+
+
+def data_files(folder: Path) -> list[DataFile]:
+    names = _data_names(folder)
+    if (folder / LISTING).is_file():
+        return _listed(folder, names)
+    if not names:
+        raise AnalogonError(f"{folder} holds no analogy files. Add .tsv, .csv or .txt files, one a relation.")
+    sats = {file.file: file for file in public_files("sats")}
+    parts = [name.with_suffix("").parts for name in names]
+    splits = [next((part for part in path if part.lower() in SPLIT_NAMES), "") for path in parts]
+    if not all(splits):
+        splits = [""] * len(names)
+    files = []
+    for name, split in zip(names, splits, strict=True):
+        if known := sats.get(name.name):
+            files.append(DataFile(folder / name, known.relation, known.category, known.split))
+        else:
+            categories = [part for part in name.parent.parts if part != split]
+            files.append(DataFile(folder / name, "", categories[-1] if categories else "", split))
+    return files
+
+
+def _data_names(folder: Path) -> list[Path]:
+    def natural(name: Path) -> list[str | int]:
+        return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name.as_posix()))]
+
+    found = (file.relative_to(folder) for file in folder.rglob("*") if not file.is_dir())
+    names = [
+        name
+        for name in sorted(found, key=natural)
+        if not any(part.startswith(_HIDDEN) for part in name.parts)
+        and not _NOT_DATA.fullmatch(name.name)
+        and name != Path(LISTING)
+    ]
+    if others := [str(name) for name in names if name.suffix.lower() not in _DATA]:
+        notice(f"{folder}: not reading {len(others)} file(s) of other types, such as {others[0]}.")
+    return [name for name in names if name.suffix.lower() in _DATA]
+
+
+def _listed(folder: Path, names: list[Path]) -> list[DataFile]:
+    labels = ("relation", "category", "split")
+    table = read_columns(folder / LISTING, ["file"], labels)
+    left = dict.fromkeys(names)
+    files = []
+    for row, name in enumerate(map(Path, table.columns["file"])):
+        if name not in left:
+            fault = "is listed twice" if name in names else "is not a data file of this folder"
+            raise AnalogonError(f"{table.where(row)}: '{name}' {fault}. Correct or remove the row.")
+        del left[name]
+        given = {label: table.columns[label][row] for label in labels if label in table.columns}
+        files.append(DataFile(folder / name, **given))
+    if left:
+        raise AnalogonError(
+            f"{folder / LISTING} does not list '{next(iter(left))}'. Add a row for it, or move it out of "
+            "the folder."
+        )
+    return files

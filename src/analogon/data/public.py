@@ -1,0 +1,35 @@
+"""The public analogy sets: where each is pinned, and what its files are."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+HOST = "https://raw.githubusercontent.com"
+
+# repository, commit and folder
+ADDRESSES = {
+    "sats": "rali-udem/sats-sentence-analogy/4232426741df58a745467f788b6f8b051db39b6a/data/sats",
+    "google": "tmikolov/word2vec/20c129af10659f7c50e86e3be406df663beff438",
+    "bats": "bootphon/measuring-regularities-in-word-embeddings/869f33a0e6aa7161e10d921bd774a54d28faab08"
+    "/BATS_3.0",
+    "msr": "zhezhaoa/ngram2vec/e57c623a5dfe5df4ea0be3f04ad52045aaa6360f/testsets/analogy",
+}
+
+
+@dataclass(frozen=True)
+class PublicFile:
+    set: str
+    file: str
+    relation: str  # with category and split, from Table 1 of the SATS paper; empty for the other sets
+    category: str
+    split: str
+    sha256: str
+
+
+@cache
+def public_files(name: str) -> tuple[PublicFile, ...]:
+    with Path(__file__).with_name("public.tsv").open(encoding="utf-8", newline="") as listing:
+        return tuple(
+            PublicFile(**row) for row in csv.DictReader(listing, delimiter="\t") if row["set"] == name
+        )

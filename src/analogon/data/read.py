@@ -1,0 +1,177 @@
+"""Users' analogies: from the tables of a file or folder to an analogy set."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from analogon.data import limits
+from analogon.data.analogies import SPLITS, AnalogySet, Pair, SetBuilder
+from analogon.data.folders import LISTING, SPLIT_NAMES, DataFile, data_files
+from analogon.data.tables import Columns, Table, read_tables
+from analogon.data.text import read_lines
+from analogon.errors import AnalogonError
+from analogon.progress import notice
+
+__all__ = ["read_files", "read_lines", "read_set"]
+
+_COLUMNS = Columns(
+    required=("a", "b"),
+    optional=("c", "d", "relation", "category", "split", "section"),
+    headerless={2: ("a", "b"), 4: ("a", "b", "c", "d")},
+    lists=("b", "d"),
+)
+# Two characters or more with a letter among them, or one letter of a script such as Chinese.
+_WORD = re.compile(r"(?=.*[^\W\d_])..+|[^\W\d_\x00-\u2e7f]")
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The rows of one relation."""
+
+    name: str
+    category: str
+    split: str
+    table: Table
+    rows: list[int]
+
+    @property
+    def where(self) -> str:
+        return self.table.where(self.rows[0])
+
+    @property
+    def terms(self) -> str:
+        columns = self.table.columns
+        return "abcd" if any(term in columns and columns[term][self.rows[0]] for term in "cd") else "ab"
+
+    def __len__(self) -> int:
+        return len(self.rows) * (len(self.rows) - 1 if self.terms == "ab" else 1)
+
+
+def read_set(path: Path) -> AnalogySet:
+    """The analogies in a file or a folder of files."""
+    return read_files(data_files(path) if path.is_dir() else [DataFile(path)])
+
+
+def read_files(files: Iterable[DataFile]) -> AnalogySet:
+    groups: list[_Group] = []
+    analogies = 0
+    for file in files:
+        for table in read_tables(file.path, _COLUMNS):
+            if table.ignored:
+                notice(f"{file.path}: not reading the columns {', '.join(table.ignored)}.")
+            for group in _groups(table, file):
+                _check_group(group)
+                groups.append(group)
+                if (analogies := analogies + len(group)) > limits.ANALOGIES:
+                    raise AnalogonError(
+                        f"{group.where}: with this relation the set passes the limit of {limits.ANALOGIES:,} "
+                        "analogies. Keep fewer pairs a relation, or divide the set and run each part."
+                    )
+    if any(group.split for group in groups) and (bare := [group for group in groups if not group.split]):
+        raise AnalogonError(
+            f"{bare[0].where}: this row has no split, but others do. Give every relation one, in a 'split' "
+            f"column or in the folder's {LISTING}."
+        )
+    firsts = [group.table.columns["a"][row] for group in groups for row in group.rows]
+    are_words = 2 * sum(len(text.split(maxsplit=1)) == 1 for text in firsts) > len(firsts)
+    builder = SetBuilder()
+    for group, name in zip(groups, _distinct_names(groups), strict=True):
+        pairs = _pairs(group, "a", "b", are_words)
+        if group.terms == "ab":
+            builder.add_pairs(name, pairs, group.category, group.split)
+        else:
+            questions = zip(pairs, _pairs(group, "c", "d", are_words), strict=True)
+            builder.add_questions(name, questions, group.category, group.split)
+    return builder.build()
+
+
+def _groups(table: Table, file: DataFile) -> list[_Group]:
+    def labels(column: str, default: str) -> list[str]:
+        return [text or default for text in table.columns.get(column, [""] * len(table))]
+
+    if ("c" in table.columns) != ("d" in table.columns):
+        raise AnalogonError(f"{file.path} has only one of the columns 'c' and 'd'. Give both, or neither.")
+    source = next((c for c in ("relation", "section", "category") if any(table.columns.get(c, ()))), "")
+    if source == "relation" and "" in table.columns[source]:
+        raise AnalogonError(
+            f"{table.where(table.columns[source].index(''))}: 'relation' is empty here, but not in other "
+            "rows. Fill it in on every row."
+        )
+    names = labels(source, table.sheet or file.relation or file.path.stem)
+    groups: dict[tuple[str, str], _Group] = {}
+    rows = zip(names, labels("category", file.category), labels("split", file.split), strict=True)
+    for row, (name, category, split) in enumerate(rows):
+        if split and split.lower() not in SPLIT_NAMES:
+            raise AnalogonError(
+                f"{table.where(row)}: unknown split '{split}'. Use one of: {', '.join(SPLITS)}."
+            )
+        split, category = SPLIT_NAMES.get(split.lower(), ""), category.lower()
+        if (group := groups.get((name, split))) is None:
+            group = groups[name, split] = _Group(name, category, split, table, [])
+        if category != group.category:
+            raise AnalogonError(
+                f"{table.where(row)}: the relation '{name}' has the category '{category}' here, but "
+                f"'{group.category}' above. Give it one category."
+            )
+        group.rows.append(row)
+    return list(groups.values())
+
+
+def _check_group(group: _Group) -> None:
+    table, terms = group.table, group.terms
+    for term in (term for term in "abcd" if term in table.columns):
+        texts, expected = table.columns[term], term in terms
+        for row in group.rows:
+            if bool(texts[row]) != expected:
+                fault = "is empty. Complete or remove the row"
+                if not expected:
+                    fault = f"is filled, but '{group.name}' starts with a pair. Give it pairs or quadruples"
+                raise AnalogonError(f"{table.where(row)}: '{term}' {fault}.")
+    if terms == "ab" and len(group.rows) == 1:
+        raise AnalogonError(
+            f"{group.where}: this is the only pair of the relation '{group.name}', and an analogy takes two. "
+            "Add another, or remove it."
+        )
+    if terms == "ab" and len(group.rows) > limits.PAIRS:
+        raise AnalogonError(
+            f"{group.where}: the relation '{group.name}' has {len(group.rows):,} pairs, and the limit is "
+            f"{limits.PAIRS:,}, as every two make an analogy. Divide it with a 'relation' column, keep a "
+            "sample, or list the analogies to ask in the columns a, b, c and d."
+        )
+
+
+def _distinct_names(groups: list[_Group]) -> list[str]:
+    """Relations that share a name are told apart by their split, or else their category."""
+    names = [group.name for group in groups]
+    for labels in ([group.split for group in groups], [group.category for group in groups]):
+        kinds = Counter(name for name, _ in set(zip(names, labels, strict=True)))
+        names = [
+            f"{name} ({label})" if kinds[name] > 1 and label else name
+            for name, label in zip(names, labels, strict=True)
+        ]
+    first: dict[str, _Group] = {}
+    for name, group in zip(names, groups, strict=True):
+        if (other := first.setdefault(name, group)) is not group:
+            raise AnalogonError(
+                f"{group.where}: the relation '{name}' is also in {other.where}. Join the two, or rename one."
+            )
+    return names
+
+
+def _pairs(group: _Group, first: str, second: str, are_words: bool) -> Iterator[Pair]:
+    table = group.table
+    for row in group.rows:
+        answer = table.columns[second][row]
+        answers = table.lists.get((second, row)) or (_alternatives(answer) if are_words else [answer])
+        yield table.columns[first][row], answers
+
+
+def _alternatives(answer: str) -> list[str]:
+    """The answers that slashes separate, as in BATS. N/A, km/h, 24/7, addresses and phrases stay whole."""
+    if "/" not in answer or "://" in answer:
+        return [answer]
+    parts = [word for part in answer.split("/") if (word := part.strip())]
+    mostly_words = 2 * sum(bool(_WORD.fullmatch(part)) for part in parts) > len(parts)
+    return parts if mostly_words and all(len(part.split()) == 1 for part in parts) else [answer]
