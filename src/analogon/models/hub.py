@@ -19,17 +19,15 @@ def download(model: str, revision: str | None = None, trusted: bool = False) -> 
     names = list_files(model, revision)
     if isinstance(names, Path):
         return names
-    weights = (
-        "*.safetensors"
-        if any(fnmatch(name, "model*.safetensors") for name in names)
-        else "*pytorch_model*.bin"
-    )
+    safe = [name for name in names if fnmatch(Path(name).name, "model*.safetensors")]
+    pickled = [name for name in names if fnmatch(Path(name).name, "pytorch_model*.bin")]
+    weights = safe + [name for name in pickled if all(Path(name).parent != Path(s).parent for s in safe)]
     with _explained(model):
         return Path(
             snapshot_download(
                 model,
                 revision=revision,
-                allow_patterns=[*_SMALL_FILES, weights, *(["*.py"] if trusted else [])],
+                allow_patterns=[*_SMALL_FILES, *weights, *(["*.py"] if trusted else [])],
                 ignore_patterns=list(_OTHER_RUNTIMES),
             )
         )

@@ -23,11 +23,17 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 @contextmanager
-def loading(folder: Path) -> Iterator[None]:
-    """Around `from_pretrained`: no progress bars or load reports, and one message if it fails."""
+def loading(folder: Path, trusted: bool = False) -> Iterator[None]:
+    """Around `from_pretrained`: no pickles unless trusted, no load reports, and one message if it fails."""
     from safetensors import SafetensorError
     from transformers.utils import logging
 
+    for weights in folder.rglob("pytorch_model*.bin"):
+        if not trusted and not any(weights.parent.glob("*.safetensors")):
+            raise AnalogonError(
+                f"{weights} is a pickle, and has no safetensors copy. If you trust its source, pass --trusted, "
+                "or set 'trusted: true' for the model in the config."
+            )
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:

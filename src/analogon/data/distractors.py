@@ -1,0 +1,97 @@
+"""Near misses of a set's texts: two words swapped, one deleted, or one replaced (SATS, section 3.2)."""
+
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import isqrt
+
+import numpy as np
+
+NEIGHBOURS = 20
+LONGEST_NEIGHBOUR = 24  # characters
+
+
+@dataclass(frozen=True)
+class Distractor:
+    text: str
+    source: int  # the text that it was made from
+    kind: str
+
+
+def make_distractors(
+    texts: Sequence[str], neighbours: Mapping[str, Sequence[str]], seed: int = 0, per_kind: int = 5
+) -> list[Distractor]:
+    """Up to `per_kind` of each kind for each text, without repeats, empty strings or real texts."""
+    # A no-break space splits words here, and comes back as a plain one: that is still the real text.
+    seen = {"", *texts, *(" ".join(text.split()) for text in texts)}
+    made = []
+    for source, text in enumerate(texts):
+        for kind, words in _edits(text.split(), neighbours, random.Random(f"{seed}:{text}"), per_kind):
+            if (edited := " ".join(words)) not in seen:
+                seen.add(edited)
+                made.append(Distractor(edited, source, kind))
+    return made
+
+
+def _edits(
+    words: list[str], neighbours: Mapping[str, Sequence[str]], rng: random.Random, count: int
+) -> Iterable[tuple[str, list[str]]]:
+    def some(population: Sequence[int]) -> list[int]:
+        return rng.sample(population, min(count, len(population)))
+
+    for number in some(range(len(words) * (len(words) - 1) // 2)):
+        j = (1 + isqrt(1 + 8 * number)) // 2  # the number-th pair i < j
+        i = number - j * (j - 1) // 2
+        yield "swap", [*words[:i], words[j], *words[i + 1 : j], words[i], *words[j + 1 :]]
+    for i in some(range(len(words))):
+        yield "delete", [*words[:i], *words[i + 1 :]]
+    for i in some([i for i, word in enumerate(words) if neighbours.get(word)]):
+        yield "replace", [*words[:i], rng.choice(neighbours[words[i]]), *words[i + 1 :]]
+
+
+def words_of(texts: Iterable[str]) -> list[str]:
+    return sorted({word for text in texts for word in text.split()})
+
+
+def spelling_neighbours(words: Sequence[str]) -> dict[str, list[str]]:
+    """Each word's nearest among `words` by shared character n-grams, which is what fastText builds on.
+
+    It needs no model, and works in any script. A word's own variants in case or punctuation are left out:
+    many encoders read them as the same word, and the result would be no distractor.
+    """
+    from scipy.sparse import csr_array
+
+    bare = ["".join(filter(str.isalnum, word.casefold())) or word for word in words]
+    forms, form_of = np.unique(bare, return_inverse=True)
+    spelling: dict[int, str] = {}
+    for word, form in sorted(zip(words, form_of.tolist(), strict=True), key=lambda item: len(item[0])):
+        if len(word) <= LONGEST_NEIGHBOUR:
+            spelling.setdefault(form, word)
+
+    numbers: dict[str, int] = {}
+    grams = [{numbers.setdefault(gram, len(numbers)) for gram in _grams(f"<{form}>")} for form in forms]
+    sizes = np.array([len(each) for each in grams])
+    columns = np.fromiter((gram for each in grams for gram in each), dtype=np.int32)
+    counts = csr_array((np.ones(len(columns), np.float32), columns, np.append(0, sizes.cumsum())))
+    usable = np.array([form in spelling for form in range(len(forms))])
+
+    nearest = []
+    for start in range(0, len(forms), 512):
+        shared = (counts[start : start + 512] @ counts.T).tocsr()
+        for row in range(shared.shape[0]):
+            within = slice(shared.indptr[row], shared.indptr[row + 1])
+            others = shared.indices[within]
+            # Whole counts, squared over whole sizes: equal cosines are equal numbers on every machine.
+            closeness = shared.data[within].astype(np.float64) ** 2 / sizes[others]
+            keep = usable[others] & (others != start + row)
+            if keep.sum() > NEIGHBOURS:
+                keep &= closeness >= np.partition(closeness[keep], -NEIGHBOURS)[-NEIGHBOURS]
+            others, closeness = others[keep], closeness[keep]
+            nearest.append(
+                [spelling[f] for f in others[np.lexsort((others, -closeness))[:NEIGHBOURS]].tolist()]
+            )
+    return {word: nearest[form] for word, form in zip(words, form_of, strict=True)}
+
+
+def _grams(marked: str) -> list[str]:
+    return [marked[i : i + n] for n in (2, 3, 4) for i in range(len(marked) - n + 1)]

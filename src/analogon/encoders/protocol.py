@@ -1,0 +1,45 @@
+"""What an encoder is, and the check that every encoder's output must pass."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analogon.errors import AnalogonError
+
+
+@runtime_checkable
+class Encoder(Protocol):
+    """Gives one vector a text, which must not depend on the other texts.
+
+    An encoder that cuts long texts may count them in an attribute `truncated`.
+    """
+
+    def encode(self, texts: list[str], /) -> Any: ...
+
+
+def checked(vectors: Any, texts: Sequence[str]) -> NDArray[np.float32]:
+    """An encoder's output as a (texts, width) matrix, refused if a score from it would mislead."""
+    if hasattr(vectors, "detach"):
+        vectors = vectors.detach().float().cpu()
+    try:
+        matrix = np.asarray(vectors, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise AnalogonError(
+            f"The encoder must return one vector of numbers for each text: {error}"
+        ) from error
+    if matrix.ndim != 2 or len(matrix) != len(texts) or not matrix.size:
+        raise AnalogonError(
+            f"The encoder returned shape {matrix.shape} for {len(texts)} texts. It must return one row a text."
+        )
+    for bad, what in (
+        (~np.isfinite(matrix).all(axis=1), "NaN or infinity"),
+        (~matrix.any(axis=1), "only zeros"),
+    ):
+        if bad.any():
+            raise AnalogonError(
+                f"The encoder returned {what} for {bad.sum()} of {len(texts)} texts, such as "
+                f"{texts[bad.argmax()][:80]!r}. Check its weights and its precision."
+            )
+    return matrix

@@ -1,0 +1,113 @@
+"""Ranks are counts, so each candidate set's outcome is a sum over the same pools."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+MARGIN = 1e-6  # the answer must beat every other candidate by more than this
+TOP = 5
+
+# Whether each candidate set keeps the premises, and whether it adds the distractors.
+CANDIDATE_SETS = {
+    "neither": (False, False),
+    "distractors": (False, True),
+    "premises": (True, False),
+    "both": (True, True),
+}
+
+Counts = NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """How each analogy's answer stands against one pool. Rows of -1 stand for no candidate.
+
+    An accepted answer may be a premise, so the best one depends on whether premises are candidates: where
+    there are two columns, the first is without them and the second with.
+    """
+
+    answer: Counts  # (analogies, 2): the best accepted answer's row among the real candidates
+    above: Counts  # (analogies, 2): the pool's candidates that beat or tie it, premises and answers aside
+    top: Counts  # (analogies, kept): the best of the pool, premises and answers aside
+    top_score: NDArray[np.float32]
+    premises: Counts  # (analogies, 3): the best variants of a, b and c
+    premise_score: NDArray[np.float32]  # minus infinity where it repeats another, or is an answer
+    premises_above: Counts  # (analogies,)
+
+    @classmethod
+    def empty(cls, analogies: int, kept: int) -> "Ranks":
+        def full(value: float, *shape: int) -> NDArray:
+            return np.full((analogies, *shape), value, np.int32 if np.isfinite(value) else np.float32)
+
+        return cls(
+            full(-1, 2),
+            full(0, 2),
+            full(-1, kept),
+            full(-np.inf, kept),
+            full(-1, 3),
+            full(-np.inf, 3),
+            full(0),
+        )
+
+    def save(self, path: Path) -> None:
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        lists = {
+            name: values
+            if values.ndim == 1
+            else pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+            for name, values in columns.items()
+        }
+        pq.write_table(pa.table(lists), path, compression="zstd")
+
+    @classmethod
+    def load(cls, path: Path) -> "Ranks":
+        def matrix(column: pa.Array) -> NDArray:
+            if pa.types.is_fixed_size_list(column.type):
+                return column.flatten().to_numpy().reshape(len(column), -1)
+            return column.to_numpy()
+
+        table = pq.ParquetFile(path).read()
+        return cls(**{name: matrix(table[name].combine_chunks()) for name in table.column_names})
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each analogy on one candidate set."""
+
+    known: NDArray[np.bool_]  # whether the encoder knows its terms
+    rank: Counts  # from 1; 0 where no accepted answer is a candidate
+    top: Counts  # (analogies, kept): the best candidates' rows in their pools
+    top_is_distractor: NDArray[np.bool_]
+    is_premise: NDArray[np.bool_]  # (analogies, 3): whether the top candidate is a, b or c
+
+
+def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Outcomes:
+    column, kept = int(keep_premises), items.top.shape[1]
+    answer, rank = items.answer[:, column], 1 + items.above[:, column]
+    pools = [(items.top, items.top_score, False)]
+    if keep_premises:
+        rank = rank + items.premises_above
+        # Among rivals that tie, a premise is named first.
+        pools.insert(0, (items.premises, items.premise_score + np.float32(MARGIN), False))
+    if distractors is not None:
+        rank = rank + distractors.above[:, column]
+        pools.append((distractors.top, distractors.top_score, True))
+    rank = np.where(answer >= 0, rank, 0)
+
+    scores = np.concatenate([score for _, score, _ in pools], axis=1)
+    rivals = np.where(scores > -np.inf, np.concatenate([rows for rows, _, _ in pools], axis=1), -1)
+    made_up = np.concatenate([np.full(rows.shape[1], is_distractor) for rows, _, is_distractor in pools])
+    order = np.argsort(-scores, axis=1, kind="stable")[:, :kept]
+
+    # The answer goes in at its rank, after the rivals that tie with it.
+    places = np.arange(kept)
+    at = np.where(rank > 0, rank - 1, kept)[:, None]
+    order = np.take_along_axis(order, places - (places > at), axis=1)
+    top = np.where(places == at, answer[:, None], np.take_along_axis(rivals, order, axis=1))
+    top_is_distractor = made_up[order] & (places != at) & (top >= 0)
+    is_premise = (top[:, :1] == items.premises) & (top[:, :1] >= 0) & ~top_is_distractor[:, :1]
+    return Outcomes(items.answer[:, 1] >= 0, rank, top, top_is_distractor, is_premise)
