@@ -1,0 +1,172 @@
+"""The decoder of every local generator, on CPU and GPU.
+
+A finished row leaves the batch at once, and waiting requests join it in cohorts of similar length. Each request
+draws from a random stream of its own, so its output does not depend on its neighbours but for rounding.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from analogon.errors import AnalogonError
+from analogon.generators import t5
+from analogon.generators.forward import ForwardStepper
+from analogon.generators.sampling import Sampling
+from analogon.generators.stepping import Cohort, Request, Stepper
+from analogon.progress import notice
+
+__all__ = ["Completion", "Decoder", "Request", "Sampling"]
+
+Stop = Callable[[list[int]], bool]
+
+
+@dataclass(frozen=True)
+class Completion:
+    tokens: list[int]  # the new ones, without the end token
+    truncated: bool
+
+
+@dataclass
+class _Row:
+    number: int
+    request: Request
+    given: list[int]  # what the model is fed before it writes
+    random: np.random.Generator
+    written: list[int] = field(default_factory=list)
+
+    def token(self, position: int) -> int:
+        return self.given[position] if position < len(self.given) else self.written[-1]
+
+
+@dataclass
+class _Running:
+    cohort: Cohort
+    rows: list[_Row]
+    position: int  # of the token to feed next
+
+    def drop(self, finished: dict[int, Completion]) -> None:
+        """The last rows fill the holes, so that as few as can be are moved."""
+        alive = [place for place, row in enumerate(self.rows) if row.number not in finished]
+        movers = iter(reversed(alive))
+        order = [p if self.rows[p].number not in finished else next(movers) for p in range(len(alive))]
+        if 0 < len(order) < len(self.rows):
+            self.cohort.keep(order)
+        self.rows = [self.rows[place] for place in order]
+
+
+class Decoder:
+    """Decodes with a transformers encoder-decoder or causal model, which it does not change.
+
+    It may copy weights when it is made: make a new one after they have been trained further.
+    """
+
+    def __init__(self, model: Any, batch_size: int | None = None, stepper: Stepper | None = None) -> None:
+        self._model = model
+        self._stepper: Stepper = stepper or (
+            t5.T5Stepper(model) if t5.suits(model) else ForwardStepper(model)
+        )
+        self.batch_size = batch_size or self._stepper.batch_size
+        # With fewer bits, rounding depends on the batch enough to change tokens. Ranks must stay in step.
+        self._may_shrink = model.dtype == torch.float32 and stepper is None
+        tokens = model.generation_config
+        self._ends = set(np.atleast_1d(tokens.eos_token_id).tolist())
+        first = (
+            tokens.bos_token_id if tokens.decoder_start_token_id is None else tokens.decoder_start_token_id
+        )
+        self._start = [token for token in (first, tokens.forced_bos_token_id) if token is not None]
+
+    @torch.inference_mode()
+    def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
+        """The (length, width) encoder states of each input, for `Request.states`."""
+        return self._stepper.encode(inputs)
+
+    @torch.inference_mode()
+    def decode(
+        self,
+        requests: Sequence[Request],
+        sampling: Sampling,
+        max_new_tokens: int,
+        seed: int = 0,
+        stop: Stop | None = None,
+    ) -> list[Completion]:
+        """A completion for each request. It ends at an end token, or once `stop(new tokens)` holds."""
+        finished: dict[int, Completion] = {}
+        training = self._model.training
+        self._model.eval()
+        try:
+            while len(finished) < len(requests):
+                rows = [
+                    self._row(n, request, seed) for n, request in enumerate(requests) if n not in finished
+                ]
+                try:
+                    self._run(rows, sampling, max_new_tokens, stop, finished)
+                except torch.OutOfMemoryError:
+                    self._shrink()
+        finally:
+            self._model.train(training)
+        return [finished[number] for number in range(len(requests))]
+
+    def _row(self, number: int, request: Request, seed: int) -> _Row:
+        opening = self._start if self._model.config.is_encoder_decoder else request.tokens
+        return _Row(number, request, [*opening, *request.prefix], np.random.default_rng([seed, number]))
+
+    def _run(
+        self,
+        waiting: list[_Row],
+        sampling: Sampling,
+        limit: int,
+        stop: Stop | None,
+        finished: dict[int, Completion],
+    ) -> None:
+        # The longest go first: they tend to run longest, and they show at once whether the batch fits.
+        waiting.sort(key=lambda row: (-len(row.request), tuple(row.request.tokens)))
+        causal = not self._model.config.is_encoder_decoder
+        if causal:
+            self._stepper.share(commonprefix([list(row.request.tokens[:-1]) for row in waiting]))  # type: ignore[type-var]
+        size = max(1, self.batch_size // self._stepper.cohorts)
+        running: list[_Running] = []
+        while waiting or running:
+            while waiting and sum(len(group.rows) for group in running) + size <= self.batch_size:
+                rows, waiting = waiting[:size], waiting[size:]
+                # Causal prompts are read in one call as far as the shortest goes, and then token by token.
+                read = min(len(row.request) for row in rows) - 1 if causal else 0
+                running.append(_Running(self._stepper.start([row.request for row in rows], read), rows, read))
+            for row, token in self._step(running, sampling):
+                if token not in self._ends:
+                    row.written.append(token)
+                ended = token in self._ends or (stop is not None and stop(row.written))
+                if ended or len(row.written) == limit:
+                    finished[row.number] = Completion(row.written, not ended)
+            for group in running:
+                group.position += 1
+                group.drop(finished)
+            running = [group for group in running if group.rows]
+
+    def _step(self, running: list[_Running], sampling: Sampling) -> list[tuple[_Row, int]]:
+        """Feed every row a token. The next token of each row that has been fed all that it was given."""
+        rows = [(row, group.position) for group in running for row in group.rows]
+        wanted = [place for place, (row, position) in enumerate(rows) if position + 1 >= len(row.given)]
+        tokens = [row.token(position) for row, position in rows]
+        logits = self._stepper.step([group.cohort for group in running], tokens, wanted)
+        writers = [rows[place][0] for place in wanted]
+        draws = torch.tensor([row.random.random() for row in writers], dtype=torch.float64)
+        return list(zip(writers, sampling.choose(logits, draws), strict=True)) if writers else []
+
+    def _shrink(self) -> None:
+        if self.batch_size == 1:
+            raise AnalogonError(
+                "The GPU ran out of memory with one analogy at a time. Set 'placement' to device_map or "
+                "deepspeed with more 'gpus', lower 'max_memory', or set 'precision' to bfloat16 or 4bit."
+            )
+        if not self._may_shrink:
+            raise AnalogonError(
+                f"The GPU ran out of memory. Set the generator's 'batch_size' to {self.batch_size // 2} or "
+                "less. (It shrinks by itself only in float32 in one process, where answers stay the same.)"
+            )
+        self.batch_size //= 2
+        notice(f"The GPU ran out of memory. Going on with batches of {self.batch_size}.")

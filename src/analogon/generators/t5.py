@@ -1,0 +1,185 @@
+"""T5's forward pass, written for decoding many requests at once. It reads the weights of a transformers model.
+
+There is no cross-attention cache. Since q·(Wₖe) = (Wₖᵀq)·e and Σ p(Wᵥe) = Wᵥ Σ pe, the key and value projections
+move to the query's side, and every layer attends to the encoder states e themselves. A row of Flan-T5 Base then
+holds a twenty-fourth of the memory, and no prompt is projected before its first token.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from analogon.generators.stepping import Request, source_states
+
+Map = Callable[[Tensor], Tensor]
+
+_GROWTH = 32  # positions by which a cohort's cache grows
+
+
+def suits(model: Any) -> bool:
+    """Whether `model` is a plain T5 whose weights all lie ready on one device."""
+    return (
+        type(model).__name__ == "T5ForConditionalGeneration"
+        and model.dtype in (torch.float32, torch.bfloat16)
+        and all(type(m) is nn.Linear or not isinstance(m, nn.Linear) for m in model.modules())
+        and not any(hasattr(m, "_hf_hook") or hasattr(m, "base_layer") for m in model.modules())
+        and {(p.device, p.dtype) for p in model.parameters()} == {(model.device, model.dtype)}
+    )
+
+
+def _linear(module: nn.Linear, few_rows: bool) -> Map:
+    """On a CPU, oneDNN: torch's default, MKL, reaches half its speed on AMD, and less with few rows."""
+    weight = module.weight.detach()
+    if not (weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
+        return lambda x: F.linear(x, weight)
+    if few_rows:
+        weight = torch.ops.mkldnn._reorder_linear_weight(weight, None)
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
+
+
+def _norm(module: Any) -> Map:
+    return lambda x: F.rms_norm(x, module.weight.shape, module.weight, module.variance_epsilon)
+
+
+class _Block:
+    def __init__(self, block: Any, config: Any) -> None:
+        def linear(module: nn.Linear) -> Map:
+            return _linear(module, few_rows=block.is_decoder)
+
+        own, dense = block.layer[0].SelfAttention, block.layer[-1].DenseReluDense
+        self.norm, self.dense_norm = _norm(block.layer[0].layer_norm), _norm(block.layer[-1].layer_norm)
+        self.q, self.k, self.v, self.o = map(linear, (own.q, own.k, own.v, own.o))
+        self.up = linear(dense.wi_0 if config.is_gated_act else dense.wi)
+        self.gate = linear(dense.wi_1) if config.is_gated_act else None
+        self.down = linear(dense.wo)
+        self.activation = nn.GELU("tanh") if config.dense_act_fn == "gelu_new" else dense.act
+        if block.is_decoder:
+            cross = block.layer[1].EncDecAttention
+            self.cross_norm = _norm(block.layer[1].layer_norm)
+            self.cross_q, self.cross_o = linear(cross.q), linear(cross.o)
+            shape = (config.num_heads, config.d_kv, config.d_model)
+            self.cross_k, self.cross_v = cross.k.weight.view(shape), cross.v.weight.view(shape).mT
+
+    def dense(self, x: Tensor) -> Tensor:
+        x = self.dense_norm(x)
+        hidden = self.activation(self.up(x))
+        return self.down(hidden if self.gate is None else hidden.mul_(self.gate(x)))
+
+
+@dataclass
+class _Cohort:
+    states: Tensor  # (rows, source, width)
+    padding: Tensor  # (rows, 1, source): 0, or -inf beyond a row's source
+    cache: Tensor  # (rows, layers, key or value, heads, positions, head width)
+    position: int = 0
+
+    def keep(self, rows: list[int]) -> None:
+        for place, row in enumerate(rows):
+            if place != row:  # the decoder fills holes from the end, so no row is overwritten before it moves
+                for tensor in (self.states, self.padding, self.cache[..., : self.position, :]):
+                    tensor[place] = tensor[row]
+        self.states, self.padding, self.cache = (
+            t[: len(rows)] for t in (self.states, self.padding, self.cache)
+        )
+
+    def make_room(self) -> None:
+        if self.position == self.cache.shape[-2]:
+            old = self.cache
+            self.cache = old.new_empty(*old.shape[:-2], self.position + _GROWTH, old.shape[-1])
+            self.cache[..., : self.position, :] = old
+
+    def attend_to_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
+        keys, values = self.cache[:, layer, :, :, : self.position + 1].unbind(1)
+        keys[:, :, -1], values[:, :, -1] = k, v
+        bias = bias[..., -self.position - 1 :].contiguous()
+        return F.scaled_dot_product_attention(q[:, :, None], keys, values, bias, scale=1.0)[:, :, 0]
+
+    def attend_to_source(self, q: Tensor) -> Tensor:
+        """(rows, heads, width) queries give as many mixtures of the encoder states."""
+        return torch.baddbmm(self.padding, q, self.states.mT).softmax(-1) @ self.states
+
+
+class T5Stepper:
+    """It copies some weights, so make a new one after they change."""
+
+    batch_size = 128
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._config = model, model.config
+        self._encoder = [_Block(block, model.config) for block in model.encoder.block]
+        self._decoder = [_Block(block, model.config) for block in model.decoder.block]
+        self._head = _linear(model.lm_head, few_rows=True)
+        # A CPU wants little padding and work that fits its cache, and a GPU few and large calls.
+        self.cohorts, self._encoder_tokens = (8, 768) if model.device.type == "cpu" else (2, 16384)
+
+    def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
+        longest = max(map(len, inputs))
+        bias = self._model.encoder.block[0].layer[0].SelfAttention.compute_bias(longest, longest).contiguous()
+        size = max(1, self._encoder_tokens // longest)
+        return [s for at in range(0, len(inputs), size) for s in self._encode(inputs[at : at + size], bias)]
+
+    def _encode(self, inputs: Sequence[Sequence[int]], bias: Tensor) -> Sequence[Tensor]:
+        """The inputs lie end to end, without padding."""
+        lengths = [len(tokens) for tokens in inputs]
+        biases = [bias[..., :n, :n].contiguous() for n in lengths]
+        x = self._model.encoder.embed_tokens(self._tensor([token for tokens in inputs for token in tokens]))
+        for block in self._encoder:
+            normed = block.norm(x)
+            q, k, v = (self._heads(f(normed))[None].transpose(1, 2) for f in (block.q, block.k, block.v))
+            mixed = [
+                F.scaled_dot_product_attention(*parts, scale=1.0)[0].transpose(0, 1)
+                for parts in zip(*(t.split(lengths, 2) for t in (q, k, v)), biases, strict=True)
+            ]
+            x += block.o(torch.cat(mixed).flatten(1))
+            x += block.dense(x)
+        return _norm(self._model.encoder.final_layer_norm)(x).split(lengths)
+
+    def share(self, tokens: Sequence[int]) -> None:
+        """An encoder reads in both directions, so a common beginning saves it nothing."""
+
+    def start(self, requests: Sequence[Request], read: int) -> _Cohort:
+        states = pad_sequence(source_states(self, requests), batch_first=True)
+        states = states.to(self._model.device, self._model.dtype)
+        beyond = (
+            torch.arange(states.shape[1], device=states.device) >= self._tensor(map(len, requests))[:, None]
+        )
+        padding = states.new_zeros(beyond.shape).masked_fill_(beyond, -torch.inf)[:, None]
+        shape = (len(requests), len(self._decoder), 2, self._config.num_heads, 0, self._config.d_kv)
+        return _Cohort(states, padding, states.new_empty(shape))
+
+    def step(self, cohorts: Sequence[_Cohort], tokens: list[int], wanted: list[int]) -> Tensor:
+        """All cohorts pass through the weights together, and each attends by itself."""
+        stack, sizes = self._model.decoder, [len(cohort.states) for cohort in cohorts]
+        furthest = max(cohort.position for cohort in cohorts)
+        bias = stack.block[0].layer[0].SelfAttention.compute_bias(1, furthest + 1, past_seen_tokens=furthest)
+        for cohort in cohorts:
+            cohort.make_room()
+        x = stack.embed_tokens(self._tensor(tokens))  # (rows, width)
+        for layer, block in enumerate(self._decoder):
+            normed = block.norm(x)
+            qs, ks, vs = (self._heads(f(normed)).split(sizes) for f in (block.q, block.k, block.v))
+            parts = zip(cohorts, qs, ks, vs, strict=True)
+            mixed = torch.cat([cohort.attend_to_self(layer, q, k, v, bias) for cohort, q, k, v in parts])
+            x += block.o(mixed.flatten(1))
+            queries = self._heads(block.cross_q(block.cross_norm(x))).transpose(0, 1) @ block.cross_k
+            sources = zip(cohorts, queries.transpose(0, 1).split(sizes), strict=True)
+            mixed = torch.cat([cohort.attend_to_source(q) for cohort, q in sources])  # (rows, heads, width)
+            x += block.cross_o((mixed.transpose(0, 1) @ block.cross_v).transpose(0, 1).flatten(1))
+            x += block.dense(x)
+        for cohort in cohorts:
+            cohort.position += 1
+        x = _norm(stack.final_layer_norm)(x[wanted])
+        if self._config.scale_decoder_outputs:
+            x *= self._config.d_model**-0.5
+        return self._head(x) if wanted else x
+
+    def _heads(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self._config.num_heads, -1))
+
+    def _tensor(self, numbers: Any) -> Tensor:
+        return torch.tensor(list(numbers), device=self._model.device)
