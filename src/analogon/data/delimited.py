@@ -15,7 +15,7 @@ from analogon.errors import AnalogonError
 Row = tuple[int, Sequence[Any]]  # the number of its first line, and its cells
 
 _SAMPLE = 200  # lines that decide the separator
-_WHOLLY_QUOTED = re.compile(r'(?:^|\t) *"(?:[^"\t\n]|"")*+" *(?:\t|$)', re.MULTILINE)
+_WHOLLY_QUOTED = re.compile(r'(?:^|\t) *"(?:[^"\t\n]|"")*" *(?:\t|$)', re.MULTILINE)
 _SECTION = re.compile(r":(\s.*|\w\S*)")
 
 
