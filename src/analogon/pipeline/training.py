@@ -7,13 +7,14 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from analogon.pipeline.artefact import Artefact
 from analogon.pipeline.digests import Local
+from analogon.pipeline.generation import plan_wordnet
 from analogon.pipeline.schema import Settings
 from analogon.pipeline.sources import ModelSource, plan_model
 
-VERSION = "1"  # raise it when a change moves the curves that tests/pipeline/test_training_golden.py pins
+VERSION = "1"  # raise it when a change moves the curves that tests/training/test_golden.py pins
 LEARNED_SOLVERS = ("feedforward", "abelian")
 
-_STAGES = "analogon.pipeline.training_stages"
+_BUILD = "analogon.pipeline.training_stages:train_model"
 # These change how a run uses its machine. They stay out of its name, so changing one keeps its checkpoint.
 _UNKEYED = {"gpus", "batch_tokens", "checkpoint_minutes"}
 
@@ -103,19 +104,20 @@ def plan_solver_training(
     """`items` and `distractors` are the encoder's vectors for the set's texts and for its distractors."""
     inputs = {"data": data, "items": items} | ({"distractors": distractors} if distractors else {})
     source = ModelSource(f"{method}-{items.slug}", inputs)
-    return _plan("train_solver", source, settings, device, solver=method, seed=seed)
+    return _plan("train_solver", source, settings, device, task="solver", solver=method, seed=seed)
 
 
 def plan_trained_model(
     settings: Seq2SeqTraining | EndToEndTraining, data: Artefact, seed: int, device: str
 ) -> Artefact:
     start = plan_model(settings.model, settings.revision)
-    stage, slug = "train_seq2seq", start.slug
+    stage, slug, inputs = "train_seq2seq", start.slug, {"data": data}
     if isinstance(settings, EndToEndTraining):
         stage, slug = "train_end_to_end", f"{settings.solver}-{start.slug}"
+        inputs["wordnet"] = plan_wordnet()
         if settings.warmup:
             start = ModelSource(slug, {"model": _plan_warmup(settings.warmup, start, device)})
-    source = ModelSource(slug, {"data": data, **start.inputs}, start.files)
+    source = ModelSource(slug, inputs | start.inputs, start.files)
     return _plan(stage, source, settings, device, seed=seed)
 
 
@@ -135,16 +137,14 @@ def _plan_warmup(warmup: Warmup, model: ModelSource, device: str) -> Artefact:
         "max_tokens": warmup.max_tokens,
         "count": warmup.steps * warmup.batch_size + warmup.validation_sample,
     }
-    build = f"{_STAGES}:fetch_sentences"
+    build = "analogon.pipeline.training_text:fetch_sentences"
     sentences = Artefact("fetch", f"sentences-{model.slug}", build, VERSION, wanted, model.inputs, files)
     source = ModelSource(model.slug, {"sentences": sentences, **model.inputs}, model.files)
-    return _plan("train_autoencoder", source, warmup, device)
+    return _plan("train_autoencoder", source, warmup, device, task="autoencoder")
 
 
 def _plan(stage: str, source: ModelSource, settings: Training, device: str, **more: Any) -> Artefact:
     # The model, the warm-up and the corpora are keyed as inputs, by content and not by path.
     keyed = settings.model_dump(exclude=_UNKEYED | {"model", "revision", "warmup", "corpora"}) | more
     hints = settings.model_dump(include=_UNKEYED) | {"gpu": True, "device": device}
-    return Artefact(
-        stage, source.slug, f"{_STAGES}:{stage}", VERSION, keyed, source.inputs, source.files, hints
-    )
+    return Artefact(stage, source.slug, _BUILD, VERSION, keyed, source.inputs, source.files, hints)
