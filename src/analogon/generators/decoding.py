@@ -1,12 +1,12 @@
 """The decoder of every local generator, on CPU and GPU.
 
-A finished row leaves the batch at once, and waiting requests join it in cohorts of similar length. Each request
-draws from a random stream of its own, so its output does not depend on its neighbours but for rounding.
+A finished row leaves the batch at once, and waiting requests join it in cohorts of similar length. Each
+request draws from a random stream of its own, so only rounding ties its output to its neighbours.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -127,7 +127,8 @@ class Decoder:
         waiting.sort(key=lambda row: (-len(row.request), tuple(row.request.tokens)))
         causal = not self._model.config.is_encoder_decoder
         if causal:
-            self._stepper.share(commonprefix([list(row.request.tokens[:-1]) for row in waiting]))  # type: ignore[type-var]
+            columns = zip(*(row.request.tokens[:-1] for row in waiting), strict=False)
+            self._stepper.share([same[0] for same in takewhile(lambda each: len(set(each)) == 1, columns)])
         size = max(1, self.batch_size // self._stepper.cohorts)
         running: list[_Running] = []
         while waiting or running:

@@ -1,4 +1,4 @@
-"""Stepping any transformers model through its own `forward`, so that offloading, sharding and 4 bits all work."""
+"""Stepping any transformers model through its own `forward`, where offloading, sharding and 4 bits work."""
 
 import copy
 import inspect
@@ -14,6 +14,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from analogon.errors import AnalogonError
 from analogon.generators.stepping import Request, source_states
+from analogon.models.onednn import OneDnnLinear
 
 
 @dataclass
@@ -41,7 +42,8 @@ class ForwardStepper:
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         tokens, mask = self._padded([torch.tensor(tokens) for tokens in inputs])
-        states = self._model.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state
+        with OneDnnLinear():
+            states = self._model.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state
         return [row[: len(tokens)] for row, tokens in zip(states, inputs, strict=True)]
 
     def share(self, tokens: Sequence[int]) -> None:
@@ -75,7 +77,8 @@ class ForwardStepper:
                 "encoder_outputs": BaseModelOutput(states),
                 "attention_mask": mask,
             }
-        output = self._model(**inputs, **cohort.cache, **self._options)
+        with OneDnnLinear():
+            output = self._model(**inputs, **cohort.cache, **self._options)
         cohort.cache = {name: value for name, value in output.items() if isinstance(value, Cache)}
         if not cohort.cache:
             raise AnalogonError(

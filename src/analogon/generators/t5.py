@@ -1,8 +1,8 @@
-"""T5's forward pass, written for decoding many requests at once. It reads the weights of a transformers model.
+"""T5's forward pass, written for decoding many requests at once, over the weights of a transformers model.
 
-There is no cross-attention cache. Since q·(Wₖe) = (Wₖᵀq)·e and Σ p(Wᵥe) = Wᵥ Σ pe, the key and value projections
-move to the query's side, and every layer attends to the encoder states e themselves. A row of Flan-T5 Base then
-holds a twenty-fourth of the memory, and no prompt is projected before its first token.
+There is no cross-attention cache. Since q·(Wₖe) = (Wₖᵀq)·e and Σ p(Wᵥe) = Wᵥ Σ pe, the key and value
+projections move to the query's side, and every layer attends to the encoder states e themselves. For Flan-T5
+Base they take a twenty-fourth of the cache's memory, and no prompt is projected before its first token.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,0 +1,53 @@
+"""The rows of a generation table: each relation is scored, and relations are then averaged."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analogon.data.analogies import AnalogySet
+from analogon.evaluation.intervals import Resampled, groups
+from analogon.evaluation.text import corpus_scores
+
+SCORES = (
+    "exact_match",
+    "wer",
+    "meteor",
+    "bleu",
+    "edit_f1",
+    "copy_a",
+    "copy_b",
+    "copy_c",
+    "no_separator",
+    "truncated",
+    "ceiling",
+    "exact_match_low",
+    "exact_match_high",
+)
+
+
+def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict[str, NDArray]) -> list[dict[str, Any]]:
+    """Rows for the analogies with these ascending `numbers`. A value that is NaN throughout gives None."""
+    ends = np.searchsorted(numbers, np.cumsum([len(relation) for relation in analogies.relations]))
+    sizes = np.diff(ends, prepend=0)
+    scores = {}
+    for relation in np.flatnonzero(sizes).tolist():
+        own = {name: v[ends[relation] - sizes[relation] : ends[relation]] for name, v in counts.items()}
+        scores[relation] = {name: _mean(own[name]) for name in SCORES if name in own} | corpus_scores(own)
+    answered, exact = np.zeros((2, len(analogies)), bool)
+    answered[numbers], exact[numbers] = True, counts["exact_match"]
+    resampled = Resampled.of(analogies, exact, answered)
+    rows = []
+    for level, group, members in groups(analogies):
+        if relations := [relation for relation in members if relation in scores]:
+            means = {name: _mean([scores[r][name] for r in relations]) for name in scores[relations[0]]}
+            low, high = resampled.interval(relations, macro=True)
+            row = {"level": level, "group": group, "n": int(sizes[relations].sum())} | dict.fromkeys(SCORES)
+            rows.append(row | means | {"exact_match_low": low, "exact_match_high": high})
+    return rows
+
+
+def _mean(values: Any) -> float | None:
+    known = np.asarray(values, float)
+    known = known[~np.isnan(known)]
+    return float(known.mean()) if len(known) else None

@@ -1,0 +1,54 @@
+"""Generators with no model of ours behind them: the copying baselines, and users' own objects."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from analogon.errors import AnalogonError
+from analogon.generators.protocol import Generator, Output, Premises
+
+COPIES = ("copy-a", "copy-b", "copy-c")
+
+
+@dataclass(frozen=True)
+class OneByOne:
+    answer: Callable[[str, str, str], str | Output]
+
+    def generate(self, premises: Sequence[Premises], seed: int) -> list[str | Output]:
+        return [self.answer(*each) for each in premises]
+
+
+def copying(name: str) -> Generator:
+    return OneByOne(lambda *premises: premises[COPIES.index(name)])
+
+
+def adopt(thing: Any) -> Generator:
+    """A user's generator, or function of (a, b, c), as a generator."""
+    if hasattr(thing, "generation_config"):
+        raise AnalogonError(
+            "A transformers model comes without its tokenizer. Name its id, or save both into a folder with "
+            "`save_pretrained` and name that."
+        )
+    if callable(getattr(thing, "generate", None)):
+        return thing
+    if callable(thing):
+        return OneByOne(thing)
+    raise AnalogonError(
+        f"A {type(thing).__name__} is no generator. Give a function of (a, b, c), or an object with "
+        "`generate(premises, seed)`."
+    )
+
+
+def outputs_of(generator: Generator, premises: Sequence[Premises], seed: int) -> list[Output]:
+    """Exactly one output for each of `premises`."""
+    returned = generator.generate(premises, seed)
+    outputs = [returned] if returned is None or isinstance(returned, str) else list(returned)
+    for output in outputs:
+        if not isinstance(output, str | Output):
+            raise AnalogonError(f"The generator returned a {type(output).__name__}. It must return strings.")
+    if len(outputs) != len(premises):
+        raise AnalogonError(
+            f"The generator returned {len(outputs)} outputs for {len(premises)} analogies. It must return "
+            "one for each, an empty string where it has no answer."
+        )
+    return [Output(output) if isinstance(output, str) else output for output in outputs]
