@@ -12,7 +12,7 @@ from typing import Any
 
 from analogon.data import limits
 from analogon.data.delimited import Row, delimited_rows, section_name
-from analogon.data.text import read_bytes, read_text
+from analogon.data.text import check_size, read_bytes, read_text
 from analogon.errors import AnalogonError
 from analogon.progress import notice
 
@@ -93,7 +93,7 @@ def _workbook(path: Path, wanted: Columns) -> list[Table]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names}
+        sheets = {name: _sheet(book, name, path.suffix.lower() != ".ods") for name in book.sheet_names}
     except CalamineError as error:
         raise AnalogonError(f"Cannot read {path} as a workbook ({error}). Save it again as .xlsx.") from error
     sheets = {name: rows for name, rows in sheets.items() if any(map(_filled, rows))} or {"": []}
@@ -107,21 +107,35 @@ def _workbook(path: Path, wanted: Columns) -> list[Table]:
     ]
 
 
+def _sheet(book: Any, name: str, has_merges: bool) -> list[list[Any]]:
+    """A sheet's rows. A cell that is merged down several rows belongs to each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            if _filled(row):
+                row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
 def _parquet(path: Path, wanted: Columns) -> tuple[list[str], Iterable[Row]]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
-        _check_rows(path, file.metadata.num_rows)
-        table = file.read()
+        check_size(path)
+        with pq.ParquetFile(pa.OSFile(str(path))) as file:
+            _check_rows(path, file.metadata.num_rows)
+            table = file.read()
         names = (*wanted.required, *wanted.optional)
         columns = [
             column.to_pylist() if _name(name) in names else [None] * len(table)
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise AnalogonError(f"Cannot read {path} as Parquet ({error}). Write it again.") from error
+        raise AnalogonError(
+            f"Cannot read {path} as Parquet ({error}). Check the path, or write it again."
+        ) from error
     return table.column_names, enumerate(zip(*columns, strict=True), 1)
 
 

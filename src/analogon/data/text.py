@@ -7,12 +7,16 @@ from analogon.data import limits
 from analogon.errors import AnalogonError
 
 
+def check_size(path: Path) -> None:
+    if path.is_file() and (size := path.stat().st_size) > limits.FILE_BYTES:
+        raise AnalogonError(
+            f"{path} has {size:,} bytes, and the limit is {limits.FILE_BYTES:,}. Give a smaller file."
+        )
+
+
 def read_bytes(path: Path) -> bytes:
     try:
-        if (size := path.stat().st_size) > limits.FILE_BYTES:
-            raise AnalogonError(
-                f"{path} has {size:,} bytes, and the limit is {limits.FILE_BYTES:,}. Give a smaller file."
-            )
+        check_size(path)
         return path.read_bytes()
     except OSError as error:
         raise AnalogonError(f"Cannot read {path}: {error.strerror}. Check the path.") from error

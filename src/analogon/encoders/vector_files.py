@@ -101,7 +101,7 @@ def _binary_blocks(path: Path, start: int, width: int) -> Iterator[Block]:
         file.seek(start)
         more = True
         while more:
-            more = bool(chunk := file.read(_CHUNK))
+            more = bool(chunk := file.read(_CHUNK // 4))  # small enough to stay in the cache
             data = rest + chunk
             view, tokens, rows, at = memoryview(data), [], [], 0
             last = len(data) - size - (_TOKEN_BYTES if more else 1)  # a record that starts by here is whole
@@ -160,6 +160,8 @@ def _text_blocks(path: Path, start: int, width: int, number: int) -> Iterator[Bl
 
 def _spaced(line: bytes, width: int, where: str) -> tuple[bytes, bytes]:
     """A line whose token holds spaces, or whose numbers are padded with them."""
+    if b"\r" in line:
+        raise AnalogonError(f"{where}: lines end in a bare carriage return. Save the file with line feeds.")
     fields = line.rsplit(None, width)
     if len(fields) == width and line.startswith(b" "):
         fields.insert(0, b" ")
@@ -175,9 +177,12 @@ def _parse(rows: list[bytes], path: Path, lines: list[int]) -> Vectors:
     import pyarrow as pa
     from pyarrow import csv
 
+    # Arrow's threads may free their input as Python exits, which aborts the process if Python owns it.
+    column = pa.BufferOutputStream()
+    column.write(b"\n".join([*rows, b""]).replace(b" ", b"\n"))
     try:
         table = csv.read_csv(
-            pa.BufferReader(b"\n".join([*rows, b""]).replace(b" ", b"\n")),
+            pa.BufferReader(column.getvalue()),
             csv.ReadOptions(column_names=["x"], block_size=_CHUNK // 8),
             csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
             csv.ConvertOptions(column_types={"x": pa.float32()}, null_values=[]),

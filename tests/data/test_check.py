@@ -1,0 +1,33 @@
+import pytest
+
+from analogon.data.analogies import SetBuilder
+from analogon.data.check import oddities
+
+
+def said(**splits):
+    builder = SetBuilder()
+    for split, pairs in splits.items():
+        builder.add_pairs(split, [(pair[0], list(pair[1:])) for pair in pairs.split()], split=split)
+    return oddities(builder.build())
+
+
+def test_a_clean_set_has_no_oddities():
+    assert said(train="ab cd", test="ef gh") == []
+
+
+@pytest.mark.parametrize(
+    ("pairs", "line"),
+    [
+        ("aa bc de", "offset is zero: 1, such as 'a' : 'a' in test"),
+        ("ab cd ab ef", "repeat an earlier one: 1, such as 'a' : 'b' in test"),
+        ("ab bc de", "premises are removed: 1, such as 'b' : 'c' : 'a' : 'b' in test"),
+        ("ab ac de", "two answers: 1, such as 'a' : 'c' in test"),
+        ("ab cb de", "no PCS: 1, such as 'b' in test"),
+        ("abc de", "several accepted answers: 1, such as 'b / c' in test"),
+        ("ab cw", "more than one split: 1, such as 'w' in test and train"),
+        ("ab cA", "may tie with it: 2, such as 'a' and 'A'"),
+        ("ab c\ufffd", "earlier conversion: 1, such as '\ufffd'"),
+    ],
+)
+def test_each_oddity_has_its_count_and_an_example(pairs, line):
+    assert any(found.endswith(line) for found in said(train="wx yz", test=pairs))
