@@ -1,8 +1,12 @@
 """What a benchmark returns, and how it is timed."""
 
+import multiprocessing
+import re
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -30,3 +34,15 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = work()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def in_own_process(work: Callable[[], T]) -> tuple[T, int]:
+    """The result of `work` in a fresh interpreter, and that process's peak resident memory in bytes."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_with_peak, work).result()
+
+
+def _with_peak(work: Callable[[], T]) -> tuple[T, int]:
+    result = work()
+    # Unlike getrusage, this does not inherit the parent's peak.
+    return result, 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from analogon.errors import AnalogonError
+from analogon.models.onednn import OneDnnLinear
 from analogon.models.placement import choose_device, loading
 
 Tokens = tuple[int, ...]
@@ -28,6 +29,7 @@ class EqualLengthEncoder(ABC):
         # On a CPU, a batch's activations should stay in the cache.
         self.batch_tokens = batch_tokens or (1024 if device.type == "cpu" else 32768)
         self.truncated = 0
+        self.on_progress: Callable[[int], object] = lambda texts: None
 
     @abstractmethod
     def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor: ...
@@ -37,9 +39,10 @@ class EqualLengthEncoder(ABC):
         # Texts that the model cannot tell apart share one pass, and so tie exactly.
         text_of = dict(zip(tokens, texts, strict=True))
         vectors: dict[Tokens, NDArray[np.float32]] = {}
-        with torch.inference_mode():
+        with torch.inference_mode(), OneDnnLinear():
             for batch, embedded in self._batches(text_of):
                 vectors.update(zip(batch, embedded.float().cpu().numpy(), strict=True))
+                self.on_progress(len(batch))
         return np.stack([vectors[each] for each in tokens])
 
     def _tokenize(self, texts: Sequence[str]) -> list[Tokens]:

@@ -1,22 +1,31 @@
 """Finding a model on the Hugging Face hub, without torch."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
-from analogon.errors import AnalogonError
+from analogon.errors import AnalogonError, unknown
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken")
 _OTHER_RUNTIMES = ("onnx/*", "openvino/*", "coreml/*", "runs/*", "original/*")
 
 
-def download(model: str, revision: str | None = None, trusted: bool = False) -> Path:
-    """The folder that holds `model`, named after its commit. Only one copy of the weights is fetched."""
+def download(model: str, revision: str | None = None, trusted: bool = False, file: str | None = None) -> Path:
+    """The folder that holds `model`, named after its commit, with one copy of the weights or just `file`."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import tqdm
 
-    names = list_files(model, revision)
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(
+                *args, **options | {"delay": 2, "leave": False, "disable": not sys.stderr.isatty()}
+            )
+
+    names = list_files(model, revision, file)
     if isinstance(names, Path):
         return names
     safe = [name for name in names if fnmatch(Path(name).name, "model*.safetensors")]
@@ -27,30 +36,34 @@ def download(model: str, revision: str | None = None, trusted: bool = False) -> 
             snapshot_download(
                 model,
                 revision=revision,
-                allow_patterns=[*_SMALL_FILES, *weights, *(["*.py"] if trusted else [])],
+                allow_patterns=file or [*_SMALL_FILES, *weights, *(["*.py"] if trusted else [])],
+                tqdm_class=Bar,
                 ignore_patterns=list(_OTHER_RUNTIMES),
             )
         )
 
 
-def list_files(model: str, revision: str | None = None) -> list[str] | Path:
+def list_files(model: str, revision: str | None = None, file: str | None = None) -> list[str] | Path:
     """The model's files on the hub or, when the hub is out of reach, its folder in the cache."""
     from huggingface_hub import model_info
 
     try:
         with _explained(model):
-            return [
-                file.rfilename for file in model_info(model, revision=revision, timeout=20).siblings or []
+            names = [
+                each.rfilename for each in model_info(model, revision=revision, timeout=20).siblings or []
             ]
     except AnalogonError:
-        if folder := _snapshot(model, revision):
+        if folder := _snapshot(model, revision, file):
             return folder
         raise
+    if file and file not in names:
+        raise unknown(f"file of '{model}'", file, names)
+    return names
 
 
-def pinned(model: str, commit: str, trusted: bool = False) -> Path:
-    """The folder of a model that was fetched before. It needs the network only if the cache was cleared."""
-    return _snapshot(model, commit) or download(model, commit, trusted)
+def pinned(model: str, revision: str, trusted: bool = False, file: str | None = None) -> Path:
+    """A model's folder, or its `file`, fetched before. It needs the network only if the cache was cleared."""
+    return (_snapshot(model, revision, file) or download(model, revision, trusted, file)) / (file or "")
 
 
 def read_config(folder: Path) -> dict:
@@ -60,16 +73,16 @@ def read_config(folder: Path) -> dict:
         raise AnalogonError(f"{folder} is not a model folder: it has no readable config.json.") from error
 
 
-def _snapshot(model: str, revision: str | None) -> Path | None:
+def _snapshot(model: str, revision: str | None, file: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    for name in ("config.json", "modules.json"):
+    for name in [file] if file else ["config.json", "modules.json"]:
         try:
             found = try_to_load_from_cache(model, name, revision=revision)
         except ValueError:
             return None
         if isinstance(found, str):
-            return Path(found).parent
+            return Path(found).parents[name.count("/")]
     return None
 
 

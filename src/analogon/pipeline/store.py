@@ -67,8 +67,12 @@ class Stored:
     def is_whole(self) -> bool:
         try:
             return all((self.path / name).stat().st_size == n for name, n in self.manifest["sizes"].items())
-        except (OSError, ValueError):
+        except (OSError, ValueError, KeyError):
             return False
+
+    def is_final(self) -> bool:
+        """A provisional artefact serves the run that made it, and the next run tries for a better one."""
+        return self.is_whole() and not self.facts.get("provisional")
 
 
 @dataclass(frozen=True)
@@ -101,18 +105,19 @@ class Store:
 
     def get(self, artefact: Artefact) -> Stored:
         """The stored artefact, built in this process with its missing inputs if need be."""
-        if stored := self.find(artefact):
+        if (stored := Stored(self.path(artefact))).is_final():
             return stored
         for upstream in artefact.inputs.values():
             self.get(upstream)
         return self.build(artefact.recipe())
 
     def unmark_damaged(self, artefacts: Iterable[Artefact]) -> None:
-        """Have Snakemake rebuild the artefacts whose files were cut short or deleted."""
+        """Have Snakemake rebuild the artefacts that are provisional, or whose files were cut or deleted."""
         for artefact in artefacts:
             marker = self.path(artefact) / MARKER
-            if marker.exists() and not self.find(artefact):
-                notice(f"{marker.parent} is damaged, and will be built again.")
+            if marker.exists() and not (stored := Stored(marker.parent)).is_final():
+                if not stored.is_whole():
+                    notice(f"{stored.path} is damaged, and will be built again.")
                 marker.unlink(missing_ok=True)
 
     def build(self, recipe: Mapping[str, Any]) -> Stored:
@@ -127,7 +132,7 @@ class Store:
                 notice(f"Waiting for another process that is building {recipe['name']}.")
                 lock.acquire()
             try:
-                if not Stored(target).is_whole():
+                if not Stored(target).is_final():
                     self._run(recipe, target, work)
                 (target / MARKER).touch()
             finally:
@@ -156,7 +161,7 @@ class Store:
             _write_manifest(job, recipe, dict(resolve_name(recipe["build"])(job) or {}))
             _publish(out, target)
         except Exception:
-            if not Stored(target).is_whole():  # else a second writer finished first, and cleared `work`
+            if not Stored(target).is_final():  # else a second writer finished first, and cleared `work`
                 raise
         finally:
             shutil.rmtree(out, ignore_errors=True)
@@ -185,7 +190,7 @@ def _write_manifest(job: Job, recipe: Mapping[str, Any], facts: dict[str, Any]) 
 
 def _publish(out: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    if Stored(target).is_whole():
+    if Stored(target).is_final():
         return
     with suppress(FileNotFoundError):
         target.rename(out.with_name(f"{out.name}-replaced"))

@@ -1,0 +1,47 @@
+# The SATS paper's Tables 2, 4 and 5, at its full settings. This needs a GPU cluster: see docs/cluster.md.
+name: paper
+
+encoders:
+  Flan-T5: { model: google/flan-t5-base }
+  BERT: { model: google-bert/bert-base-uncased }
+  RoBERTa: { model: FacebookAI/roberta-base }
+  # The DeBERTas are published as pickles, which load only when they are trusted.
+  DeBERTa: { model: microsoft/deberta-base, trusted: true }
+  DeBERTa-V3: { model: microsoft/deberta-v3-base, trusted: true }
+  SBERT: { model: sentence-transformers/all-mpnet-base-v2 }
+  # cc.en.300.bin, 7 GB. It needs the fasttext extra.
+  FastText: { model: facebook/fasttext-en-vectors, file: model.bin }
+
+distractors:
+  neighbours: FastText
+
+trained:
+  Seq2Seq-Base: { task: seq2seq, model: google/flan-t5-base }
+  Seq2Seq-Large: { task: seq2seq, model: google/flan-t5-large, learning_rate: 1.0e-5 }
+  E2E-3CosAdd: { task: end-to-end, model: google/flan-t5-base, solver: 3cosadd }
+  E2E-FF: { task: end-to-end, model: google/flan-t5-base, solver: feedforward }
+  E2E-Abelian: { task: end-to-end, model: google/flan-t5-base, solver: abelian }
+
+generators:
+  Prompted-Base: { model: google/flan-t5-base, shards: 2 }
+  Prompted-Large: { model: google/flan-t5-large, shards: 4 }
+  Prompted-XL: { model: google/flan-t5-xl, shards: 8 }
+  Prompted-XXL: { model: google/flan-t5-xxl, shards: 16 }
+
+sweeps:
+  - datasets: [sats]
+    encoders: [Flan-T5, BERT, RoBERTa, DeBERTa, DeBERTa-V3, SBERT, FastText]
+    solvers: [3cosadd, feedforward, abelian, nearest-c]
+
+  # An end-to-end model retrieves with the solver that it was trained with.
+  - datasets: [sats]
+    encoders: [E2E-3CosAdd, E2E-FF, E2E-Abelian]
+    generators: [E2E-3CosAdd, E2E-FF, E2E-Abelian]
+
+  - datasets: [sats]
+    generators: [Seq2Seq-Base, Seq2Seq-Large, Prompted-Base, Prompted-Large, Prompted-XL, Prompted-XXL]
+
+  # The paper's baseline row is copy-c over all relations.
+  - datasets: [sats]
+    split: all
+    generators: [copy-c]

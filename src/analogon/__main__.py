@@ -1,0 +1,3 @@
+from analogon.cli import main
+
+main()

@@ -1,0 +1,238 @@
+"""The commands as Python functions. Each returns an Arrow table with the rows that `--json` prints."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from analogon.data.analogies import AnalogySet
+from analogon.encoders.protocol import Encoder
+from analogon.errors import AnalogonError
+from analogon.launch import init, run
+from analogon.pipeline import generation
+from analogon.pipeline.config import Candidates, Config, Split, parse_config
+from analogon.pipeline.direct import default_store, finished
+from analogon.pipeline.plan import Cell, plan
+from analogon.pipeline.retrieval import SOLVER_OPTIONS
+from analogon.pipeline.rows import labelled_rows
+from analogon.pipeline.sources import plan_data
+from analogon.report.tables import LEVELS
+from analogon.solvers.protocol import Solver
+
+__all__ = ["check", "generate", "init", "pcs", "retrieve", "run", "score", "solve"]
+
+DEFAULT_GENERATOR = "google/flan-t5-base"
+
+
+class KeyedVectors(Protocol):
+    index_to_key: list[str]
+    vectors: Any
+
+
+class Generates(Protocol):
+    def generate(self, premises: Any, seed: int) -> Any: ...
+
+
+Name = str | os.PathLike[str]
+# A map holds the settings that the config takes for one encoder, solver or generator.
+EncoderLike = Name | Encoder | KeyedVectors | Mapping[str, Any]
+SolverLike = Name | Solver | Callable[..., Any] | Mapping[str, Any]
+GeneratorLike = Name | Generates | Mapping[str, Any]
+Case = Literal["exact", "fold"]
+
+
+def retrieve(
+    dataset: Name,
+    encoder: EncoderLike | list[EncoderLike],
+    solver: SolverLike | list[SolverLike] = "3cosadd",
+    candidates: Candidates | Sequence[Candidates] = "neither",
+    *,
+    split: Split | None = None,
+    distractors: Name | Mapping[str, Any] | None = None,
+    case: Case | None = None,
+    max_vocab: int | None = None,
+    oov: Literal["skip", "miss"] = "skip",
+    seed: int = 0,
+    device: str = "auto",
+    per_analogy: bool = False,
+) -> pa.Table:
+    """Accuracy of each encoder and solver on each candidate set; or with `per_analogy`, ranks and top answers."""
+    sweep = {"split": split, "case": case, "max_vocab": max_vocab, "oov": oov, "seeds": [seed], "pcs": False}
+    sweep["candidates"] = _listed(candidates)
+    top = {"device": device, "distractors": _distractors(distractors)}
+    cells = plan(*_config(dataset, sweep, top, encoders=encoder, solvers=solver)).cells
+    return _rows(cells, "analogies.parquet" if per_analogy else "rows.parquet")
+
+
+def pcs(
+    dataset: Name,
+    encoder: EncoderLike | list[EncoderLike],
+    *,
+    split: Split | None = None,
+    case: Case | None = None,
+    max_vocab: int | None = None,
+    device: str = "auto",
+) -> pa.Table:
+    """How parallel each relation's offsets are, and how often b is simply the text nearest to a."""
+    sweep = {"split": split, "case": case, "max_vocab": max_vocab, "solvers": []}
+    return _rows(plan(*_config(dataset, sweep, {"device": device}, encoders=encoder)).cells)
+
+
+def generate(
+    dataset: Name,
+    generator: GeneratorLike | list[GeneratorLike],
+    *,
+    split: Split | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    per_analogy: bool = False,
+) -> pa.Table:
+    """Scores of each generator's answers, and of the `copy-c` baseline; or with `per_analogy`, the answers."""
+    sweep = {"split": split, "sample": sample, "seeds": [seed]}
+    cells = plan(*_config(dataset, sweep, {"device": device}, generators=generator)).cells
+    return _rows(cells, "analogies.parquet" if per_analogy else "rows.parquet")
+
+
+def score(dataset: Name, predictions: Name, *, split: Split | None = None) -> pa.Table:
+    """Scores of answers that were made elsewhere."""
+    scored = generation.plan_scoring(plan_data(os.fspath(dataset)), Path(predictions), split)
+    labels = {"dataset": os.fspath(dataset), "generator": os.fspath(predictions)}
+    return _rows([Cell("generation", labels, scored)])
+
+
+def check(dataset: Name) -> pa.Table:
+    """What was read from a set. The overall row's `oddities` says what is odd in it, one thing a line."""
+    from analogon.data.check import oddities
+    from analogon.evaluation.intervals import groups
+
+    stored = default_store().get(plan_data(os.fspath(dataset)))
+    analogies, rows = AnalogySet.load(stored.path), []
+    for level, group, members in groups(analogies):
+        relations = [analogies.relations[i] for i in members]
+        texts = {text for r in relations for each in (r.pairs[:, 0].tolist(), *r.accepted) for text in each}
+        rows.append(
+            {
+                "dataset": os.fspath(dataset),
+                "split": (level == "relation" and relations[0].split) or "all",
+                "level": level,
+                "group": group,
+                "category": "" if level == "overall" else relations[0].category,
+                "n": sum(map(len, relations)),
+                "relations": len(relations),
+                "pairs": sum(len(relation.pairs) for relation in relations),
+                "texts": len(texts),
+                "oddities": "\n".join(oddities(analogies)) if level == "overall" else "",
+                "signature": stored.signature,
+            }
+        )
+    return pa.Table.from_pylist(rows)
+
+
+def solve(
+    a: str,
+    b: str,
+    c: str,
+    *,
+    generator: GeneratorLike | None = None,
+    encoder: EncoderLike | None = None,
+    solver: SolverLike = "3cosadd",
+    pool: Name | Sequence[str] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pa.Table:
+    """Answers to a : b :: c : ?, best first: one from a generator, or five from an encoder.
+
+    `pool` is a list of texts, a file of one a line, or a named set. It is added to the vocabulary of word
+    vectors; other encoders have the starter set's texts if it is not given.
+    """
+    if not all(text.strip() for text in (a, b, c)):
+        raise AnalogonError("a, b and c must each hold some text.")
+    if encoder is not None and generator is not None:
+        raise AnalogonError("Give a generator or an encoder, not both.")
+    if encoder is not None:
+        answers = _nearest((a, b, c), encoder, solver, pool, device)
+    elif pool is not None:
+        raise AnalogonError("A pool is searched by an encoder. Give one with --encoder.")
+    else:
+        generator = {"model": DEFAULT_GENERATOR, "greedy": True} if generator is None else generator
+        config, live = _config("starter", {}, {"device": device}, generators=generator)
+        ((name, settings),) = config.generators.items()
+        answers = [generation.solve(a, b, c, settings, seed, device, live.get(name))]
+    return pa.Table.from_pylist(
+        [{"a": a, "b": b, "c": c, "rank": n, "answer": d} for n, d in enumerate(answers, 1)]
+    )
+
+
+def _nearest(
+    premises: tuple[str, str, str], encoder: EncoderLike, solver: SolverLike, pool: Any, device: str
+) -> list[str]:
+    """Retrieval on a set of one analogy, whose d is c and so never a candidate, with the pool as distractors."""
+    from analogon.data.named import NAMES, read_named
+
+    if pool is None:
+        has_vocabulary = hasattr(encoder, "index_to_key") or (
+            isinstance(encoder, str | Path) and Path(encoder).is_file()
+        )
+        pool = [] if has_vocabulary and all(len(text.split()) == 1 for text in premises) else "starter"
+    if isinstance(pool, str) and pool in NAMES:
+        pool = read_named(pool).texts
+    with TemporaryDirectory(prefix="analogon-") as folder:
+        question, lines = Path(folder, "question.jsonl"), Path(folder, "pool.txt")
+        question.write_text(json.dumps(dict(zip("abcd", (*premises, premises[2]), strict=True))))
+        if not isinstance(pool, str | os.PathLike):
+            lines.write_text("\n".join(" ".join(text.splitlines()) for text in pool), encoding="utf-8")
+            pool = lines if len(pool) else None
+        sweep = {"candidates": ["distractors" if pool else "neither"], "pcs": False}
+        top = {"device": device, "distractors": _distractors(pool)}
+        cells = plan(*_config(question, sweep, top, encoders=encoder, solvers=solver)).cells
+        with finished(cells, keep_data=False) as done:
+            (row,) = pq.ParquetFile(done[0][1].path / "analogies.parquet").read().to_pylist()
+    return [text for column, text in row.items() if column.startswith("top") and text is not None]
+
+
+def _config(
+    dataset: Name, sweep: dict[str, Any], top: dict[str, Any], **models: Any
+) -> tuple[Config, dict[str, Any]]:
+    """The config of one sweep, and the objects that its names stand for."""
+    live: dict[str, Any] = {}
+    for kind, chosen in models.items():
+        key, defined = "method" if kind == "solvers" else "model", top.setdefault(kind, {})
+        for each in _listed(chosen):
+            if isinstance(each, str | os.PathLike):
+                each = {key: os.fspath(each)}
+            in_memory = not isinstance(each, Mapping)
+            name = label = (
+                getattr(each, "__name__", type(each).__name__) if in_memory else str(each.get(key, ""))
+            )
+            if not in_memory and defined.get(name) == each:
+                continue
+            while name in defined or name in live:
+                name = f"{label}-{len(defined) + len(live) + 1}" if name == label else f"{name}+"
+            if in_memory:
+                live[name], each = each, {key: next(iter(SOLVER_OPTIONS)) if kind == "solvers" else name}
+            defined[name] = dict(each)
+        sweep[kind] = list(defined)
+    return parse_config({**top, "sweeps": [{"datasets": [os.fspath(dataset)], **sweep}]}, "arguments"), live
+
+
+def _listed(chosen: Any) -> list[Any]:
+    return list(chosen) if isinstance(chosen, list | tuple) else [chosen]
+
+
+def _distractors(chosen: Name | Mapping[str, Any] | None) -> Mapping[str, Any]:
+    return {"file": os.fspath(chosen)} if isinstance(chosen, str | os.PathLike) else chosen or {}
+
+
+def _rows(cells: Sequence[Cell], file: str = "rows.parquet") -> pa.Table:
+    with finished(cells) as done:
+        rows = labelled_rows(done, file)
+    if "level" not in rows.column_names:
+        return rows
+    return pa.concat_tables(rows.filter(pc.equal(rows["level"], level)) for level in LEVELS)

@@ -1,0 +1,252 @@
+"""The `analogon` command. Its imports wait until a command runs, so that `--help` answers at once."""
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import analogon
+from analogon.errors import AnalogonError
+
+app = typer.Typer(
+    help="Measure how well embedding models and language models solve analogies (a : b :: c : ?).",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+_ENCODER = "A Hugging Face id or folder, a word-vector file, or module:factory."
+_GENERATOR = "An id or folder, copy-a, copy-b, copy-c, openai:MODEL, or module:factory."
+_SOLVER = (
+    "3cosadd (the default), 3cosmul, pairdistance, nearest-c, 3cosavg, adaptive, adaptive-heldout, "
+    "feedforward, abelian, a trained solver's folder, or module:factory."
+)
+
+Dataset = Annotated[str, Argument(help="starter, sats, google, bats, msr, or the path of a file or folder.")]
+Encoders = Annotated[list[str], Option("--encoder", help=f"{_ENCODER} May repeat.")]
+Split = Annotated[
+    str | None, Option(help="train, validation, test or all. By default test, if the set has splits.")
+]
+Case = Annotated[str | None, Option(help="exact or fold. By default fold for word vectors, else exact.")]
+MaxVocab = Annotated[int | None, Option(help="Word vectors: use this many first rows. By default 300,000.")]
+Pooling = Annotated[str, Option(help="auto; mean for transformers; sum or fasttext for word vectors.")]
+Prefix = Annotated[str | None, Option("--prompt", help="Text to put before each text, such as 'query: '.")]
+Trusted = Annotated[
+    bool, Option("--trusted", help="Let the model load pickled weights and run its own code.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Seed = Annotated[int, Option(help="Seeds sampling and training.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON array of rows.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(analogon.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def retrieve(
+    dataset: Dataset,
+    encoder: Encoders,
+    solver: Annotated[list[str] | None, Option(help=f"{_SOLVER} May repeat.")] = None,
+    candidates: Annotated[
+        list[str] | None, Option(help="neither (the default), distractors, premises or both. May repeat.")
+    ] = None,
+    split: Split = None,
+    distractors: Annotated[str | None, Option(help="A file of your own distractors, one a line.")] = None,
+    neighbours: Annotated[
+        str, Option(help="Replace words by 'spelling', or from a word-vector file.")
+    ] = "spelling",
+    case: Case = None,
+    max_vocab: MaxVocab = None,
+    oov: Annotated[str, Option(help="skip or miss an analogy that has an unknown word.")] = "skip",
+    scale: Annotated[
+        float | None, Option(help="Adaptive solvers: the vectors' length. By default 1.")
+    ] = None,
+    m1: Annotated[str | None, Option(help="Adaptive solvers: weights (the default) or identity.")] = None,
+    m2: Annotated[str | None, Option(help="Adaptive solvers: weights (the default) or identity.")] = None,
+    epsilon: Annotated[float | None, Option(help="3cosmul: by default 0.001.")] = None,
+    pooling: Pooling = "auto",
+    prompt: Prefix = None,
+    trusted: Trusted = False,
+    seed: Seed = 0,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Find each answer among candidates, by an encoder's vectors."""
+    from analogon.pipeline.retrieval import SOLVER_OPTIONS
+
+    given = {"scale": scale, "m1": m1, "m2": m2, "epsilon": epsilon}
+    tuning = {name: value for name, value in given.items() if value is not None}
+    solvers = [
+        {"method": method} | {name: tuning[name] for name in SOLVER_OPTIONS.get(method, ()) if name in tuning}
+        for method in solver or ["3cosadd"]
+    ]
+    if unused := [name for name in tuning if all(name not in each for each in solvers)]:
+        raise AnalogonError(f"None of the chosen solvers takes --{unused[0]}.")
+    if distractors and not {"distractors", "both"} & set(candidates or ["distractors"]):
+        raise AnalogonError("--distractors has no effect unless --candidates is 'distractors' or 'both'.")
+    arguments: dict[str, Any] = {
+        "encoder": [
+            {"model": name, "pooling": pooling, "prompt": prompt, "trusted": trusted} for name in encoder
+        ],
+        "solver": solvers,
+        "candidates": candidates or ("distractors" if distractors else "neither"),
+        "distractors": {"file": distractors, "neighbours": neighbours},
+    }
+    arguments |= {
+        "split": split,
+        "case": case,
+        "max_vocab": max_vocab,
+        "oov": oov,
+        "seed": seed,
+        "device": device,
+    }
+    _show("Retrieval", lambda: analogon.retrieve(dataset, **arguments), as_json)
+
+
+@app.command()
+def pcs(
+    dataset: Dataset,
+    encoder: Encoders,
+    split: Split = None,
+    case: Case = None,
+    max_vocab: MaxVocab = None,
+    pooling: Pooling = "auto",
+    prompt: Prefix = None,
+    trusted: Trusted = False,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Measure how parallel each relation's offsets are."""
+    encoders: Any = [
+        {"model": name, "pooling": pooling, "prompt": prompt, "trusted": trusted} for name in encoder
+    ]
+    arguments: dict[str, Any] = {"split": split, "case": case, "max_vocab": max_vocab, "device": device}
+    _show("Consistency of offsets", lambda: analogon.pcs(dataset, encoders, **arguments), as_json)
+
+
+@app.command()
+def generate(
+    dataset: Dataset,
+    generator: Annotated[list[str], Option(help=f"{_GENERATOR} May repeat.")],
+    split: Split = None,
+    sample: Annotated[
+        int | None, Option(help="Answer this many analogies, spread over the relations.")
+    ] = None,
+    seed: Seed = 0,
+    greedy: Annotated[
+        bool, Option("--greedy", help="Take the likeliest token, instead of sampling.")
+    ] = False,
+    prompt: Annotated[str | None, Option(help="A prompt template file of your own.")] = None,
+    trusted: Trusted = False,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Have a language model write each answer, and score what it wrote."""
+    chosen = {
+        name: value
+        for name, value in {"greedy": greedy, "prompt": prompt, "trusted": trusted}.items()
+        if value
+    }
+    generators: Any = [{"model": name} | ({} if name.startswith("copy-") else chosen) for name in generator]
+    arguments: dict[str, Any] = {"split": split, "sample": sample, "seed": seed, "device": device}
+    _show("Generation", lambda: analogon.generate(dataset, generators, **arguments), as_json)
+
+
+@app.command()
+def score(
+    dataset: Dataset,
+    predictions: Annotated[str, Argument(help="A table with the columns a, b, c and answer.")],
+    split: Split = None,
+    as_json: Json = False,
+) -> None:
+    """Score answers that were made elsewhere."""
+    _show("Generation", lambda: analogon.score(dataset, predictions, split=split), as_json)  # type: ignore[arg-type]
+
+
+@app.command()
+def check(dataset: Dataset, as_json: Json = False) -> None:
+    """Show what was read from a set, and what is odd in it."""
+    from analogon.report.listing import check_listing
+
+    _show(check_listing, lambda: analogon.check(dataset), as_json)
+
+
+@app.command()
+def solve(
+    a: str,
+    b: str,
+    c: str,
+    generator: Annotated[str | None, Option(help=_GENERATOR)] = None,
+    encoder: Annotated[str | None, Option(help=_ENCODER)] = None,
+    solver: Annotated[str, Option(help="With --encoder: the solver.")] = "3cosadd",
+    pool: Annotated[
+        str | None, Option(help="With --encoder: a file of candidates, one a line, or a named set.")
+    ] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Answer one analogy: A is to B as C is to what?"""
+    from analogon.report.listing import answers_listing
+
+    arguments: dict[str, Any] = {"generator": generator, "encoder": encoder, "solver": solver, "pool": pool}
+    _show(answers_listing, lambda: analogon.solve(a, b, c, **arguments, seed=seed, device=device), as_json)
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def run(
+    arguments: Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE OPTIONS]...")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run a config's sweeps through Snakemake, and print the tables.
+
+    CONFIG is config/config.yaml if there is one here, else the starter sweep.
+    """
+    from analogon.launch import launch
+
+    options = list(arguments or [])
+    config = options.pop(0) if options and not options[0].startswith("-") else None
+    if as_json:
+        print(json.dumps(analogon.run(config, options).to_pylist()))
+    elif folder := launch(config, options):
+        print((folder / "summary.txt").read_text(encoding="utf-8"))
+        print(f"Tables: {folder}\nReport: {folder / 'report.html'}")
+
+
+@app.command()
+def init(folder: Annotated[str, Argument()] = ".") -> None:
+    """Write a commented config and a SLURM profile to edit."""
+    print(*analogon.init(folder), sep="\n")
+
+
+def _show(listing: str | Callable[[Any], str], work: Callable[[], Any], as_json: bool) -> None:
+    from analogon.report.listing import scores_listing
+
+    with redirect_stdout(sys.stderr):  # a user's factory may print
+        rows = work()
+    if as_json:
+        print(json.dumps(rows.to_pylist()))
+    else:
+        print(scores_listing(listing, rows) if isinstance(listing, str) else listing(rows), end="")
+
+
+def main() -> None:
+    try:
+        app(prog_name="analogon")
+    except AnalogonError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,54 @@
+"""Building cells in this process, for the commands and the Python API."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
+
+from analogon.pipeline.artefact import Artefact, with_upstream
+from analogon.pipeline.plan import Cell
+from analogon.pipeline.preflight import preflight
+from analogon.pipeline.store import Store, Stored
+
+
+def default_store() -> Store:
+    return Store(
+        Path(os.environ.get("ANALOGON_RESULTS") or user_cache_path("analogon") / "results").expanduser()
+    )
+
+
+@contextmanager
+def finished(cells: Sequence[Cell], keep_data: bool = True) -> Iterator[list[tuple[Cell, Stored]]]:
+    """The cells, built if need be.
+
+    Nothing can tell whether an object, or what a factory loads, has changed since the last call. So what
+    depends on one is built in a scratch store, which links to the rest.
+    """
+    store, wanted = default_store(), [cell.artefact for cell in cells]
+    passing: set[str] = set()
+    for artefact in with_upstream(wanted):
+        if _is_unnamed(artefact, keep_data) or any(each.name in passing for each in artefact.inputs.values()):
+            passing.add(artefact.name)
+    if not passing:
+        preflight(wanted, store)
+        yield [(cell, store.get(cell.artefact)) for cell in cells]
+        return
+    with TemporaryDirectory(prefix="analogon-") as folder:
+        scratch = Store(Path(folder))
+        for artefact in with_upstream(wanted):
+            if artefact.name not in passing:
+                scratch.path(artefact).parent.mkdir(parents=True, exist_ok=True)
+                scratch.path(artefact).symlink_to(store.get(artefact).path.absolute())
+        preflight(wanted, scratch)
+        yield [(cell, scratch.get(cell.artefact)) for cell in cells]
+
+
+def _is_unnamed(artefact: Artefact, keep_data: bool) -> bool:
+    return (
+        "object" in artefact.hints
+        or bool({"factory", "code"} & artefact.files.keys())
+        or (artefact.stage == "data" and not keep_data)
+    )

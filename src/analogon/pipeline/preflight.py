@@ -1,0 +1,32 @@
+"""Checks that need the data or the network, made before any costly job starts."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from analogon.data.analogies import AnalogySet
+from analogon.models import hub
+from analogon.pipeline.artefact import Artefact, with_upstream
+from analogon.pipeline.store import Store
+
+
+def preflight(wanted: Iterable[Artefact], store: Store) -> None:
+    """Refuse a set that cannot be read, a split that it lacks, and a model that does not exist."""
+    needed = with_upstream(artefact for artefact in wanted if not store.find(artefact))
+    missing = [artefact for artefact in needed if not store.find(artefact)]
+    sets = {artefact.name: artefact for each in missing for artefact in (each, *each.inputs.values())}
+
+    @cache
+    def read(name: str) -> AnalogySet:
+        return AnalogySet.load(store.get(sets[name]).path)
+
+    for artefact in missing:
+        if data := artefact.inputs.get("data"):
+            analogies = read(data.name)
+            trains = artefact.stage.startswith("train")
+            for split in ("train", "validation") if trains else (artefact.settings.get("split"),):
+                analogies.resolve_split(split)
+    for artefact in missing:
+        if artefact.build.endswith(":fetch_model"):
+            hub.list_files(
+                artefact.settings["model"], artefact.settings["revision"], artefact.settings.get("file")
+            )

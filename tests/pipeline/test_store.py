@@ -1,0 +1,83 @@
+import errno
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from analogon.errors import AnalogonError
+from analogon.pipeline.artefact import Artefact
+from analogon.pipeline.digests import Local
+from analogon.pipeline.store import MARKER, Store
+
+
+def run_hint(job):
+    return job.hints["build"](job)
+
+
+def artefact(build, **more):
+    return Artefact("test", "x", f"{__name__}:run_hint", "1", hints={"build": build}, **more)
+
+
+def counting(calls, **facts):
+    def build(job):
+        calls.append(1)
+        (job.out / "result").write_text("whole")
+        return dict(facts)
+
+    return artefact(build)
+
+
+def test_two_writers_build_once(tmp_path):
+    calls = []
+    with ThreadPoolExecutor(4) as threads:
+        stored = list(threads.map(lambda _: Store(tmp_path).get(counting(calls)), range(4)))
+    assert len(calls) == 1
+    assert {(each.path / "result").read_text() for each in stored} == {"whole"}
+
+
+@pytest.mark.parametrize("victim", ["result", "manifest.json"])
+def test_a_truncated_artefact_is_built_again(tmp_path, victim):
+    calls, store = [], Store(tmp_path)
+    (store.get(counting(calls)).path / victim).write_text("w")
+    assert (store.get(counting(calls)).path / "result").read_text() == "whole"
+    assert len(calls) == 2
+
+
+def test_a_deleted_marker_costs_no_work(tmp_path):
+    calls, store = [], Store(tmp_path)
+    marker = store.get(counting(calls)).path / MARKER
+    marker.unlink()
+    store.build(counting(calls).recipe())
+    assert marker.exists()
+    assert len(calls) == 1
+
+
+def test_a_provisional_artefact_is_found_but_tried_again(tmp_path):
+    calls, store = [], Store(tmp_path)
+    store.get(counting(calls, provisional=True))
+    assert store.find(counting(calls))
+    store.get(counting(calls))
+    store.get(counting(calls))
+    assert len(calls) == 2
+
+
+def test_a_full_disk_publishes_nothing_and_keeps_the_checkpoint(tmp_path):
+    def fill(job):
+        (job.work / "checkpoint").write_text("half")
+        (job.out / "result").write_text("par")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    store = Store(tmp_path)
+    with pytest.raises(AnalogonError, match="No space left"):
+        store.get(artefact(fill))
+    assert not store.path(artefact(fill)).exists()
+    assert store.get(artefact(lambda job: {"found": (job.work / "checkpoint").read_text()})).facts == {
+        "found": "half"
+    }
+
+
+def test_a_file_that_changed_after_planning_is_not_stored_under_the_old_key(tmp_path):
+    (tmp_path / "data").write_text("old")
+    planned = artefact(lambda job: {}, files={"set": Local.of(tmp_path / "data")})
+    (tmp_path / "data").write_text("new")
+    with pytest.raises(AnalogonError, match="has changed since"):
+        Store(tmp_path).get(planned)

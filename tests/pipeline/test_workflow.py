@@ -1,0 +1,109 @@
+"""What Snakemake does and does not run again."""
+
+import os
+import shutil
+import sys
+from copy import deepcopy
+
+import pyarrow.parquet as pq
+import pytest
+from workflows import ROOT, snakemake
+
+import analogon
+
+
+def sweep(dataset, encoder, **more):
+    block = {"datasets": [str(dataset)], "encoders": [str(encoder)], "candidates": ["neither", "both"]}
+    return {"name": "mine", "results": "my results", "sweeps": [block | more]}
+
+
+def rows(folder):
+    return pq.read_table(folder / "my results/runs/mine/retrieval.parquet").to_pylist()
+
+
+def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folder, vector_file):
+    config = sweep(pair_folder, vector_file)
+    jobs, _ = snakemake(tmp_path, config)
+    assert jobs == {
+        "data": 1,
+        "vectors": 1,
+        "distractors": 1,
+        "embed": 2,
+        "rank": 2,
+        "cell": 2,
+        "pcs": 1,
+        "tables": 1,
+    }
+    first = rows(tmp_path)
+    direct = analogon.retrieve(pair_folder, vector_file, candidates=["neither", "both"]).to_pylist()
+    assert sorted(map(str, first)) == sorted(map(str, direct))
+
+    assert snakemake(tmp_path, config)[0] == {}
+
+    more = deepcopy(config)
+    more["sweeps"][0]["solvers"] = ["3cosadd", "3cosmul"]
+    assert snakemake(tmp_path, more)[0] == {"rank": 2, "cell": 2, "tables": 1}
+    assert {row["solver"] for row in rows(tmp_path)} == {"3cosadd", "3cosmul"}
+
+    assert snakemake(tmp_path, config)[0] == {"tables": 1}
+    assert rows(tmp_path) == first
+
+    # A reinstall: the workflow and the interpreter are at new paths, with new times.
+    moved = tmp_path / "reinstalled"
+    for name in ("workflow", "envs"):
+        shutil.copytree(ROOT / name, moved / name, copy_function=shutil.copy)
+    shutil.copy(ROOT / "Snakefile", moved)
+    (tmp_path / "new-venv").symlink_to(sys.prefix)
+    assert snakemake(tmp_path, config, root=moved, python=tmp_path / "new-venv/bin/python")[0] == {}
+
+    (matrix,) = (tmp_path / "my results/store/embed").glob("*distractors*/vectors.npy")
+    whole = matrix.read_bytes()
+    matrix.write_bytes(whole[:200])
+    (cut,) = (tmp_path / "my results/store/cell").glob("neither-3cosadd*/rows.parquet")
+    cut.write_bytes(b"")
+    other = sweep(pair_folder, vector_file, solvers=["3cosadd", "nearest-c"])
+    assert snakemake(tmp_path, other)[0] == {"embed": 1, "rank": 2, "cell": 3, "tables": 1}
+    assert matrix.read_bytes() == whole
+
+    # The edit keeps the file's size and time.
+    edited = pair_folder / "sees.tsv"
+    before = edited.stat()
+    edited.write_text(edited.read_text().replace("the cat saw", "the dog saw"))
+    os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert snakemake(tmp_path, config, "--dry-run")[0] == {
+        name: n for name, n in jobs.items() if name != "vectors"
+    }
+
+
+def test_new_weights_in_a_model_folder_are_embedded_again(tmp_path, pair_folder, save_bert):
+    config = sweep(pair_folder, save_bert(tmp_path / "model"), candidates=["neither"], pcs=False)
+    snakemake(tmp_path, config)
+    save_bert(tmp_path / "model", seed=1)
+    assert snakemake(tmp_path, config, "--dry-run")[0] == {"embed": 1, "rank": 1, "cell": 1, "tables": 1}
+
+
+def test_one_failed_cell_leaves_a_marked_hole_and_a_failing_status(tmp_path, pair_folder, vector_file):
+    (tmp_path / "mine.py").write_text("def broken():\n    return lambda a, b, c: c * float('nan')\n")
+    config = sweep(
+        pair_folder, vector_file, solvers=["3cosadd", "mine:broken"], candidates=["neither"], pcs=False
+    )
+    _, printed = snakemake(tmp_path, config, "--keep-going", succeeds=False)
+    assert "The solver returned NaN" in printed
+    assert "1 of 2 cells did not finish" in printed
+    table = (tmp_path / "my results/runs/mine/table2-overall.md").read_text()
+    assert "| 3cosadd | 1.0000 |" in table
+    assert "| mine:broken | failed |" in table
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"solvers": ["3cosad"]}, "Did you mean '3cosadd'"),
+        ({"encoders": ["nobody/no-such-model"]}, "Unknown model"),
+    ],
+)
+def test_a_bad_config_starts_no_job(tmp_path, pair_folder, vector_file, change, message):
+    jobs, printed = snakemake(tmp_path, sweep(pair_folder, vector_file, **change), succeeds=False)
+    assert jobs == {}
+    assert message in printed
+    assert "Traceback" not in printed
