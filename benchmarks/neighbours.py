@@ -17,8 +17,9 @@ def _random_model(folder: Path) -> tuple[Path, list[str]]:
     draw = random.Random(0)
     words = ["".join(draw.choices("abcdefghijklmnopqrstuvwxyz", k=draw.randint(5, 10))) for _ in range(WORDS)]
     (folder / "corpus.txt").write_text("\n".join(words))
+    # With under ten threads, fastText leaves part of its matrix uninitialised.
     model = fasttext.train_unsupervised(
-        str(folder / "corpus.txt"), dim=WIDTH, bucket=20_000, minCount=1, epoch=1, thread=1, verbose=0
+        str(folder / "corpus.txt"), dim=WIDTH, bucket=20_000, minCount=1, epoch=1, thread=10, verbose=0
     )
     weights = np.random.default_rng(0).standard_normal(model.get_input_matrix().shape, np.float32)
     model.set_matrices(weights, model.get_output_matrix())

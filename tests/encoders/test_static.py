@@ -191,8 +191,9 @@ def model(tmp_path_factory):
     draw = random.Random(0)
     words = ["".join(draw.choices("abcdé", k=draw.randint(2, 30))) for _ in range(600)]
     (folder / "corpus.txt").write_text(" ".join(words) + "\n", encoding="utf-8")
+    # With under ten threads, fastText leaves part of its matrix uninitialised.
     trained = fasttext.train_unsupervised(
-        str(folder / "corpus.txt"), dim=16, bucket=500, minCount=1, epoch=1, thread=1, verbose=0
+        str(folder / "corpus.txt"), dim=20, bucket=500, minCount=1, epoch=1, thread=10, verbose=0
     )
     weights = np.random.default_rng(0).normal(size=trained.get_input_matrix().shape).astype("f4")
     trained.set_matrices(weights, trained.get_output_matrix())

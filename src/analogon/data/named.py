@@ -91,7 +91,7 @@ def _download(file: public.PublicFile, path: Path) -> None:
     except requests.exceptions.ChunkedEncodingError as error:
         raise AnalogonError(f"The download of {url} was cut short. Run the command again.") from error
     except requests.HTTPError as error:
-        status = error.response.status_code
+        status = getattr(error.response, "status_code", "with an error")
         raise AnalogonError(f"The server answered {status} for {url}. Try again later, {by_hand}.") from error
     except requests.RequestException as error:
         raise AnalogonError(f"Cannot reach {url}. Connect to the network, {by_hand}.") from error

@@ -38,7 +38,8 @@ def nearest_rows(queries: Vectors, matrix: Vectors, count: int) -> NDArray[np.in
 
 def _unit(vectors: Vectors) -> Vectors:
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return vectors / np.where(norms > 0, norms, 1)[:, None]
+    norms[norms == 0] = 1
+    return vectors / norms[:, None]
 
 
 def _best(hits: list[Hits], queries: int, count: int) -> Hits:

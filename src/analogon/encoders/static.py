@@ -146,7 +146,7 @@ class WordVectors:
         """
         distinct = list(dict.fromkeys(words))
         queries = self._vectors(distinct, self.variants(distinct, fold=False), source).astype(np.float32)
-        usable = queries.any(axis=1)
+        usable = np.count_nonzero(queries, axis=1) > 0
         nearest = nearest_rows(queries[usable], self.matrix, count + 1).tolist()
         found: dict[str, list[str]] = {word: [] for word in distinct}
         for word, rows in zip(compress(distinct, usable), nearest, strict=True):

@@ -187,7 +187,7 @@ def _parse(rows: list[bytes], path: Path, lines: list[int]) -> Vectors:
             csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
             csv.ConvertOptions(column_types={"x": pa.float32()}, null_values=[]),
         )
-        values = np.concatenate([np.from_dlpack(chunk) for chunk in table["x"].chunks])
+        values = np.concatenate([np.from_dlpack(chunk) for chunk in table["x"].chunks], dtype=np.float32)
         if len(values) == len(rows) * (rows[0].count(b" ") + 1):  # a stray carriage return adds one
             return values
     except pa.ArrowInvalid:
