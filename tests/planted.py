@@ -31,7 +31,7 @@ def write_sentence_set(path):
     return path
 
 
-def save_tiny_t5(folder, dropout=0.0):
+def save_tiny_t5(folder):
     """A random T5 laid out as Flan-T5 is, with an output layer of its own."""
     from transformers import T5Config, T5ForConditionalGeneration, T5Tokenizer
 
@@ -45,7 +45,7 @@ def save_tiny_t5(folder, dropout=0.0):
         num_layers=1,
         num_decoder_layers=2,
         num_heads=4,
-        dropout_rate=dropout,
+        dropout_rate=0.0,
         feed_forward_proj="gated-gelu",
         tie_word_embeddings=False,
         decoder_start_token_id=0,

@@ -11,7 +11,7 @@ from analogon.pipeline.generation import plan_wordnet
 from analogon.pipeline.schema import Settings
 from analogon.pipeline.sources import ModelSource, plan_model
 
-VERSION = "1"  # raise it when a change moves the curves that tests/training/test_golden.py pins
+VERSION = "1"  # raise it when a change moves the losses that tests/training/test_tasks.py pins
 LEARNED_SOLVERS = ("feedforward", "abelian")
 
 _BUILD = "analogon.pipeline.training_stages:train_model"

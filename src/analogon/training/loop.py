@@ -11,7 +11,7 @@ from typing import NoReturn, TypeVar
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
+from accelerate.state import AcceleratorState, GradientState, PartialState
 from accelerate.utils import gather_object
 
 from analogon.errors import AnalogonError
@@ -42,13 +42,18 @@ def train(
 
 @contextmanager
 def _accelerator(schedule: Schedule, device: torch.device) -> Iterator[Accelerator]:
-    # Accelerate keeps its first device and precision for the whole process, unless it is reset.
-    AcceleratorState._reset_state(reset_partial_state=True)
+    # Accelerate keeps one device and precision for the whole process, and a caller may be using them.
+    shared = [kind._shared_state for kind in (AcceleratorState, GradientState, PartialState)]
+    outside = [dict(state) for state in shared]
+    for state in shared:
+        state.clear()
     precision = "bf16" if schedule.precision == "bfloat16" else "no"
     try:
         yield Accelerator(cpu=device.type == "cpu", mixed_precision=precision)
     finally:
-        AcceleratorState._reset_state(reset_partial_state=True)
+        for state, saved in zip(shared, outside, strict=True):
+            state.clear()
+            state.update(saved)
 
 
 class _Run:
