@@ -20,7 +20,7 @@ from analogon.training.loop import train
 from analogon.training.task import Schedule
 from analogon.training.text import EndToEndTask, Seq2SeqTask
 from benchmarks.measure import Result, timed
-from benchmarks.training_peer import batches, run_trainer
+from benchmarks.training.peer import batches, run_trainer
 
 SCHEDULE = Schedule(3e-5, batch_size=64, epochs=1, steps=2, validate_every=2, seed=0, batch_tokens=4096)
 # The paper's code accumulates parts of 8, which pad far less than one batch of 64.

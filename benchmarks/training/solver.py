@@ -16,7 +16,7 @@ from analogon.training.loop import train
 from analogon.training.solver import SolverTask
 from analogon.training.task import Schedule, split_analogies
 from benchmarks.measure import Result, timed
-from benchmarks.training_peer import batches, run_trainer
+from benchmarks.training.peer import batches, run_trainer
 
 WIDTH, BLOCKS = 768, 5
 SCHEDULE = Schedule(learning_rate=3e-5, batch_size=8, epochs=2, steps=200, validate_every=100, seed=0)
