@@ -18,7 +18,7 @@ include: "workflow/rules/tables.smk"
 
 
 rule all:
+    default_target: True
     input:
         rules.tables.input,
         rules.tables.output,
-    default_target: True

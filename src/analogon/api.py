@@ -101,10 +101,13 @@ def generate(
 
 
 def score(dataset: Name, predictions: Name, *, split: Split | None = None) -> pa.Table:
-    """Scores of answers that were made elsewhere."""
-    scored = generation.plan_scoring(plan_data(os.fspath(dataset)), Path(predictions), split)
-    labels = {"dataset": os.fspath(dataset), "generator": os.fspath(predictions)}
-    return _rows([Cell("generation", labels, scored)])
+    """Scores of answers that were made elsewhere, and of the `copy-c` baseline if they answer the whole split."""
+    (baseline,) = plan(*_config(dataset, {"split": split}, {}, generators="copy-c")).cells
+    scored = generation.plan_scoring(baseline.artefact.inputs["data"], Path(predictions), split)
+    given = Cell("generation", {**baseline.labels, "generator": os.fspath(predictions)}, scored)
+    answered = _rows([given])
+    whole = AnalogySet.load(default_store().path(scored.inputs["data"])).select(split)
+    return _rows([given, baseline]) if answered["n"][0].as_py() == len(whole) else answered
 
 
 def check(dataset: Name) -> pa.Table:

@@ -16,7 +16,7 @@ def progress(description: str, total: int | None, unit: str = "it", initial: int
         initial=initial,
         delay=wait,
         mininterval=wait,
-        maxinterval=10 * wait,
+        miniters=1,
         leave=False,
     )
 

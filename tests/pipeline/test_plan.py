@@ -104,3 +104,11 @@ analogon.check("starter")
 print(sorted({{"torch", "transformers", "numba"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("key", ["api_key", "api_key_env", "extra_body"])
+def test_a_misplaced_secret_is_not_echoed(key):
+    with pytest.raises(AnalogonError) as refusal:
+        names(sweeps=block(), generators={"served": {"model": "openai:x", key: "sk-secret"}})
+    assert key in str(refusal.value)
+    assert "sk-secret" not in str(refusal.value)

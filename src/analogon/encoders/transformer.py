@@ -85,7 +85,7 @@ class MeanPooledEncoder(EqualLengthEncoder):
 
     def __init__(self, model: Any, tokenizer: Any, prompt: str = "", batch_tokens: int | None = None):
         device = next(model.parameters()).device
-        super().__init__(tokenizer, _token_limit(model, tokenizer), prompt, device, batch_tokens)
+        super().__init__(tokenizer, token_limit(model, tokenizer), prompt, device, batch_tokens)
         self.model = model
 
     def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
@@ -165,7 +165,7 @@ def _load_plain(folder: Path, trusted: bool) -> tuple[Any, Any]:
     return model, tokenizer
 
 
-def _token_limit(model: Any, tokenizer: Any) -> int:
+def token_limit(model: Any, tokenizer: Any) -> int:
     positions = getattr(model.config, "max_position_embeddings", None) or _NO_LIMIT
     table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
     if getattr(table, "padding_idx", None) is not None:  # RoBERTa numbers positions from after this index

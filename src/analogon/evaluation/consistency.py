@@ -16,6 +16,7 @@ from analogon.solvers.arithmetic import nearest_c
 from analogon.solvers.protocol import Matrix, Solver, unit
 
 SHUFFLES = 50
+MOST_PAIRS = 1000  # the work grows with their square, so a larger relation is sampled
 
 
 def consistency_rows(analogies: AnalogySet, space: Space) -> list[dict[str, Any]]:
@@ -26,9 +27,8 @@ def consistency_rows(analogies: AnalogySet, space: Space) -> list[dict[str, Any]
         known = (rows >= 0).all(axis=1)
         rows = rows[known]
         rng = np.random.default_rng(zlib.crc32(relation.name.encode()))
-        pcs, ocs = offset_consistency(
-            unit(space.vectors[rows[:, 0]]), unit(space.vectors[rows[:, 1]]), rows[:, 1], rng
-        )
+        first, second = (rows if len(rows) <= MOST_PAIRS else rng.choice(rows, MOST_PAIRS, replace=False)).T
+        pcs, ocs = offset_consistency(unit(space.vectors[first]), unit(space.vectors[second]), second, rng)
         if pcs is None and ocs is not None:
             notice(
                 f"'{relation.name}' has no PCS: one answer covers over half its pairs, so no shuffle exists."

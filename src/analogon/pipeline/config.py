@@ -94,11 +94,13 @@ def _explain(problem: Any, located: bool) -> str:
         return f"unknown key '{place}'. {advice}"
     if problem["type"] == "missing":
         return f"'{place}' is required."
-    if problem["type"] == "string_pattern_mismatch":
-        return f"'{place}' may hold only letters, digits, '_', '-' and '.', not {problem['input']!r}."
     if problem["type"] == "value_error":
         return f"{place}{': ' if place else ''}{str(problem['ctx']['error']).rstrip('.')}."
-    return f"{place or 'the top level'} is {problem['input']!r:.60}. {problem['msg']}."
+    if path == ("name",):
+        return "'name' may hold only letters, digits, '_', '-' and '.', and at most 100 of them."
+    # A server's key that was put in the wrong place must not reach a log.
+    given = "is not valid" if "generators" in path else f"is {problem['input']!r:.60}"
+    return f"{place or 'the top level'} {given}. {problem['msg']}."
 
 
 def _keys(model: type[Settings]) -> set[str]:

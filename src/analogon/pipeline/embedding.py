@@ -81,6 +81,12 @@ def plan_encoder(
     return PlannedEncoder(source, keyed, hints | {"gpu": True, "trusted": settings.trusted})
 
 
+def plan_likelihood(model: str, device: str) -> PlannedEncoder:
+    """A language model, as the encoder that gives each text its log-probability and its length."""
+    hints = {"device": device, "batch_tokens": None, "label": model, "gpu": True, "trusted": False}
+    return PlannedEncoder(plan_model(model), {"likelihood": True}, hints)
+
+
 def plan_distractors(
     data: Artefact, settings: DistractorSettings, neighbours: PlannedEncoder | None
 ) -> Artefact:

@@ -129,16 +129,21 @@ def _look_up(job: Job, texts: list[str], vocabulary: bool) -> dict[str, Any]:
 @contextmanager
 def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
     """The job's encoder, and how a signature names it."""
+    options: dict[str, Any] = {name: job.hints.get(name) for name in ("device", "trusted", "batch_tokens")}
+    if "likelihood" in job.settings:
+        from analogon.encoders import likelihood
+
+        yield likelihood.load(model_folder(job), **options), {"reader": model_identity(job)}
+        return
     if "object" not in job.hints and "factory" not in job.settings:
         from analogon.encoders.transformer import load
 
-        folder, hints = model_folder(job), job.hints
+        folder = model_folder(job)
         own_pooling = job.settings["pooling"] == "auto" and (folder / "modules.json").exists()
         signature = {"encoder": model_identity(job), "pooling": "own" if own_pooling else "mean"}
         if job.settings["prompt"] is not None:
             signature["prompt"] = json.dumps(job.settings["prompt"])
         signature |= (read_card(folder) or {}).get("signature", {})
-        options = {name: hints[name] for name in ("device", "trusted", "batch_tokens")}
         yield load(folder, **options, **job.settings), signature
         return
 

@@ -1,0 +1,49 @@
+"""Stored vectors and distractors outlive code changes. If one of these fails, raise that stage's version."""
+
+import numpy as np
+import pytest
+
+from analogon.data.distractors import make_distractors, spelling_neighbours, words_of
+from analogon.encoders.transformer import load
+from analogon.models import hub
+from analogon.pipeline import embedding_stages
+from analogon.pipeline.artefact import fingerprint
+from analogon.pipeline.embedding import VERSIONS, EncoderSettings, plan_embedding, plan_encoder
+from analogon.pipeline.sources import plan_data
+from analogon.pipeline.store import Store
+
+TEXTS = ["The rain stopped before the train left.", "The trains stop, then they leave."]
+
+
+def test_distractors_are_those_of_their_version():
+    made = make_distractors(TEXTS, spelling_neighbours(words_of(TEXTS)))
+    assert (VERSIONS["distractors"], fingerprint([each.text for each in made])) == ("1", "25d0eebeb1dd10c1")
+
+
+@pytest.mark.parametrize(
+    ("pooling", "expected"), [("auto", [0.00605, 0.02859]), ("mean", [0.03572, 0.17148])]
+)
+def test_vectors_are_those_of_their_version(pooling, expected):
+    vectors = load(hub.download("sentence-transformers/all-MiniLM-L6-v2"), pooling=pooling).encode(TEXTS)
+    assert VERSIONS["embed"] == "1"
+    assert vectors[:, 0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_an_interrupted_embedding_resumes_after_its_last_chunk(tmp_path, pair_folder, monkeypatch):
+    class Flaky:
+        asked = []
+
+        def encode(self, texts):
+            self.asked.append(len(texts))
+            if len(self.asked) == 3:
+                raise KeyboardInterrupt
+            return [[len(text), sum(map(ord, text))] for text in texts]
+
+    monkeypatch.setattr(embedding_stages, "_CHUNK", 8)
+    encoder = plan_encoder(EncoderSettings(model="flaky"), "cpu", live=Flaky())
+    embedded = plan_embedding(encoder, plan_data(str(pair_folder)), None, None, None)
+    with pytest.raises(KeyboardInterrupt):
+        Store(tmp_path / "broken").get(embedded)
+    resumed = np.load(Store(tmp_path / "broken").get(embedded).path / "vectors.npy")
+    assert Flaky.asked == [8, 8, 8, 8, 6]
+    assert np.array_equal(resumed, np.load(Store(tmp_path / "clean").get(embedded).path / "vectors.npy"))
