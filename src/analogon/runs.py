@@ -2,45 +2,84 @@
 
 import shutil
 import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from math import prod
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
+from safetensors import safe_open
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
-from analogon.pipeline.artefact import with_upstream
+from analogon.pipeline.artefact import Artefact, with_upstream
 from analogon.pipeline.plan import Cell, Plan
 from analogon.pipeline.rows import labelled_rows
 from analogon.pipeline.rules import Rules
 from analogon.pipeline.store import Store, Stored
 from analogon.progress import notice
-from analogon.report.formats import markdown, terminal, write_csv
-from analogon.report.results import CellFiles, Results
+from analogon.report.formats import latex, markdown, terminal, write_csv
+from analogon.report.contents import report_of
+from analogon.report.leaderboards import comparison_rows
+from analogon.report.page import page
+from analogon.report.results import KINDS, CellFiles, Results, Upstream
 from analogon.report.tables import paper_tables
 
-KINDS = ("retrieval", "pcs", "generation")
 SUMMARY = "summary.txt"
 
 
 def collect(plan: Plan, store: Store) -> Results:
     found = {name: stored for name, artefact in plan.artefacts.items() if (stored := store.find(artefact))}
     finished = [(cell, found[cell.artefact.name]) for cell in plan.cells if cell.artefact.name in found]
-    tables = [labelled_rows(each for each in finished if each[0].kind == kind) for kind in KINDS]
-    return Results(plan.config.name, *tables, cells=tuple(_files(cell, found) for cell in plan.cells))  # type: ignore[misc]
+    tables = {kind: labelled_rows(each for each in finished if each[0].kind == kind) for kind in KINDS}
+    upstream = {
+        name: Upstream(plan.artefacts[name].stage, stored.path, stored.settings, stored.facts)
+        for name, stored in found.items()
+    }
+    load = cache(lambda name: AnalogySet.load(found[name].path))
+
+    def files(cell: Cell) -> CellFiles:
+        needed, data = list(with_upstream([cell.artefact])), cell.artefact.inputs["data"].name
+        split = next(each.settings["split"] for each in reversed(needed) if "split" in each.settings)
+        analogies = None
+        if data in found:
+            with suppress(AnalogonError):  # a split that the set lacks is why its cell is a hole
+                split, analogies = load(data).resolve_split(split), load(data).select(split)
+        known = (cell.kind, cell.labels, split or "", analogies)
+        if not (stored := found.get(cell.artefact.name)):
+            return CellFiles(*known, None, stopped_at=next(a.name for a in needed if a.name not in found))
+        made_from = tuple(upstream[each.name] for each in needed[:-1] if each.name in found)
+        parameters = _parameters(cell.artefact.inputs.get("shard0"), found)
+        return CellFiles(*known, stored.path, stored.manifest["signature"], made_from, parameters=parameters)
+
+    return Results(plan.config.name, **tables, cells=tuple(map(files, plan.cells)))
 
 
-def _files(cell: Cell, found: dict[str, Stored]) -> CellFiles:
-    needed = list(with_upstream([cell.artefact]))
-    upstream = {artefact.name: found[artefact.name].path for artefact in needed if artefact.name in found}
-    folder, data = upstream.get(cell.artefact.name), upstream.get(cell.artefact.inputs["data"].name)
-    split = next(
-        (artefact.settings["split"] for artefact in reversed(needed) if "split" in artefact.settings), None
-    )
-    if data and not folder:  # so that the hole stands in the same row as its finished neighbours
-        split = AnalogySet.load(data).resolve_split(split)
-    return CellFiles(cell.kind, cell.labels, split, folder, data, upstream)
+def _parameters(generate: Artefact | None, found: Mapping[str, Stored]) -> int | None:
+    """The size of a generator, from the headers of its weights. It never fetches them."""
+    if generate is None:
+        return None
+    if "model" in generate.files:
+        folder = generate.files["model"].path
+    elif not (source := generate.inputs.get("model")) or source.name not in found:
+        return None
+    elif commit := found[source.name].facts.get("commit"):
+        from huggingface_hub import try_to_load_from_cache
+
+        config = try_to_load_from_cache(source.settings["model"], "config.json", revision=commit)
+        if not isinstance(config, str):
+            return None
+        folder = Path(config).parent
+    else:
+        folder = found[source.name].path / "model"
+    count = 0
+    for path in folder.glob("*.safetensors"):
+        with safe_open(path, "numpy") as weights:
+            count += sum(prod(weights.get_slice(name).get_shape()) for name in weights.keys())  # noqa: SIM118
+    return count or None
 
 
 def write_run(rules: Rules, allow_holes: bool = False) -> Results:
@@ -53,7 +92,7 @@ def write_run(rules: Rules, allow_holes: bool = False) -> Results:
     draft = folder / f".draft-{uuid.uuid4().hex}"
     try:
         draft.mkdir(parents=True)
-        _write_files(rules.plan, results, draft)
+        write_files(rules.plan, results, draft)
         _replace_files(draft, folder)
         if not results.missing():
             rules.run_marker.touch()
@@ -74,7 +113,7 @@ def write_partial_run(rules: Rules) -> None:
         )
 
 
-def _write_files(plan: Plan, results: Results, folder: Path) -> None:
+def write_files(plan: Plan, results: Results, folder: Path) -> None:
     def write_data(table: pa.Table, name: str) -> None:
         write_csv(table, folder / f"{name}.csv")
         pq.write_table(table, folder / f"{name}.parquet")
@@ -87,17 +126,24 @@ def _write_files(plan: Plan, results: Results, folder: Path) -> None:
         if (rows := getattr(results, kind)).num_rows:
             write_data(rows, kind)
     index = [
-        {"kind": cell.kind, **cell.labels, "folder": cell.folder and str(cell.folder)}
+        {"kind": cell.kind, **cell.labels, "split": cell.split, "folder": cell.folder and str(cell.folder)}
         for cell in results.cells
     ]
     names = dict.fromkeys(name for row in index for name in row)
     write_csv(pa.table({name: [row.get(name) for row in index] for name in names}), folder / "cells.csv")
 
     tables = paper_tables(results)
-    for table in tables:
+    write_text("\n".join(terminal(table) for table in tables if table.name.endswith("overall")), SUMMARY)
+    report = report_of(results)
+    for table in (*tables, *report.tables):
         write_data(table.arrow(), table.name)
         write_text(markdown(table), f"{table.name}.md")
-    write_text("\n".join(terminal(table) for table in tables if table.name.endswith("overall")), SUMMARY)
+        write_text(latex(table), f"{table.name}.tex")
+    if comparisons := comparison_rows(report.leaderboards):
+        write_data(pa.Table.from_pylist(comparisons), "comparisons")
+    for figure in report.figures:
+        figure.save(folder)
+    write_text(page(report), "report.html")
 
 
 def _replace_files(draft: Path, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Tables as Markdown, CSV and terminal text. In each of them, a user's text stays text."""
+"""Tables as Markdown, LaTeX, CSV and terminal text. In each of them, a user's text stays text."""
 
 import re
 from pathlib import Path
@@ -9,11 +9,36 @@ import pyarrow.csv
 
 from analogon.report.tables import Row, Table
 
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # At the start of a row, LaTeX would give these to the command before them.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "†": r"\textdagger{}",
+        "‡": r"\textdaggerdbl{}",
+        "±": r"$\pm$",
+    }
+)
+_ROWS_A_PAGE = 40
+
+
+def plain(text: str) -> str:
+    """Without the characters that steer a terminal, or that XML forbids."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
+
 
 def cell_text(row: Row, column: str) -> str:
     value = row.get(column)
     if not isinstance(value, float):
-        return "" if value is None else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value))
+        return "" if value is None else plain(str(value))
     if value != value:
         return "failed"
     spread = row.get(f"{column}_sd")
@@ -26,26 +51,39 @@ def markdown(table: Table) -> str:
 
     columns = (*table.labels, *table.scores)
     lines = [
-        [escaped(name) for name in columns],
+        [escaped(plain(name)) for name in columns],
         ["---"] * len(table.labels) + ["---:"] * len(table.scores),
         *([escaped(cell_text(row, name)) for name in columns] for row in table.rows),
     ]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return "\n\n".join([f"## {table.title}", body, *map(escaped, table.notes)]) + "\n"
+    return "\n\n".join([f"## {table.title}", body, *(escaped(plain(note)) for note in table.notes)]) + "\n"
+
+
+def latex(table: Table) -> str:
+    """A table for the booktabs package. One that would overflow a page needs longtable too."""
+
+    def escaped(text: str) -> str:
+        return re.sub(r"([-',])(?=\1)", r"\1{}", plain(text).translate(_LATEX))  # no ligature of -- or ''
+
+    title, columns, lines = _compact(table)
+    header, *body = (" & ".join(map(escaped, line)) + r" \\" for line in lines)
+    layout = "".join("r" if name in table.scores else "l" for name in columns)
+    caption = rf"\caption{{{escaped(' '.join([f'{title}.', *table.notes]))}}}"
+    head = [r"\toprule", header, r"\midrule"]
+    if len(body) > _ROWS_A_PAGE:
+        start = [r"% \usepackage{booktabs, longtable}", rf"\begin{{longtable}}{{{layout}}}", caption + r" \\"]
+        head, end = [*head, r"\endfirsthead", *head, r"\endhead"], [r"\end{longtable}"]
+    else:
+        start = [r"% \usepackage{booktabs}", r"\begin{table}", r"\centering", caption]
+        head, end = [rf"\begin{{tabular}}{{{layout}}}", *head], [r"\end{tabular}", r"\end{table}"]
+    return "\n".join([*start, *head, *body, r"\bottomrule", *end]) + "\n"
 
 
 def terminal(table: Table) -> str:
-    """Aligned columns, never wrapped or cut. A label that every row shares moves to the title."""
+    """Aligned columns, never wrapped or cut."""
     from rich.cells import cell_len
 
-    shared = [
-        name for name in table.labels if name != "group" and len({row[name] for row in table.rows}) == 1
-    ]
-    shared = shared[:-1] if len(shared) == len(table.labels) else shared
-    columns = [name for name in (*table.labels, *table.scores) if name not in shared]
-    lines = [
-        [cell_text(row, name) for name in columns] for row in ({name: name for name in columns}, *table.rows)
-    ]
+    title, columns, lines = _compact(table)
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
 
@@ -53,10 +91,20 @@ def terminal(table: Table) -> str:
         padding = " " * (width - cell_len(text))
         return padding + text if name in table.scores else text + padding
 
-    about = ", ".join(f"{name} {text}" for name in shared if (text := cell_text(table.rows[0], name)))
     body = ["  ".join(map(aligned, line, columns, widths)).rstrip() for line in lines]
-    notes = [cell_text({"note": note}, "note") for note in table.notes]
-    return "\n".join([table.title + (f" ({about})" if about else ""), "", *body, *notes]) + "\n"
+    return "\n".join([title, "", *body, *map(plain, table.notes)]) + "\n"
+
+
+def _compact(table: Table) -> tuple[str, list[str], list[list[str]]]:
+    """The title, the columns, and the texts, header first. A label that every row shares moves to the title."""
+    shared = [
+        name for name in table.labels if name != "group" and len({row[name] for row in table.rows}) == 1
+    ]
+    shared = shared[:-1] if len(shared) == len(table.labels) else shared
+    columns = [name for name in (*table.labels, *table.scores) if name not in shared]
+    lines = [[*map(plain, columns)], *([cell_text(row, name) for name in columns] for row in table.rows)]
+    about = ", ".join(f"{name} {text}" for name in shared if (text := cell_text(table.rows[0], name)))
+    return table.title + (f" ({about})" if about else ""), columns, lines
 
 
 def write_csv(table: pa.Table, path: Path) -> None:

@@ -1,21 +1,38 @@
 """What a run found, as the tables and the report take it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from analogon.data.analogies import AnalogySet
+
+KINDS = ("retrieval", "pcs", "generation")
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """A finished artefact that a cell was made from."""
+
+    stage: str
+    folder: Path
+    settings: Mapping[str, Any]
+    facts: Mapping[str, Any]
+
 
 @dataclass(frozen=True)
 class CellFiles:
-    kind: str  # retrieval, pcs or generation
+    kind: str  # one of KINDS
     labels: Mapping[str, Any]
-    split: str | None  # as the config has it; None is the set's default
+    split: str  # empty where the set could not be read and the config names none
+    analogies: AnalogySet | None  # of that split; None where the set could not be read
     folder: Path | None  # with rows.parquet and analogies.parquet; None where the cell did not finish
-    data: Path | None  # for `AnalogySet.load`
-    upstream: Mapping[str, Path]  # the finished artefacts that it was made from, by name in the store
+    signature: Mapping[str, Any] = field(default_factory=dict)
+    upstream: tuple[Upstream, ...] = ()  # inputs first
+    stopped_at: str | None = None  # the name in the store of the first artefact that it lacks
+    parameters: int | None = None  # of a generator whose weights are on this machine
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ MARKS = {
     SAW_ANSWER: "Fitted on all of a relation's pairs, so it has seen the answer.",
     REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
 }
+SEEDS_NOTE = "± is the standard deviation over seeds."
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _retrieval(results: Results) -> Iterator[Table]:
 def _consistency(results: Results) -> Iterator[Table]:
     scores = ("pcs", "ocs", "nearest_is_b")
     rows = _rows(results, "pcs", scores)
-    values = [(row, row["group"], row["pcs"]) for row in rows if row["level"] != "relation"]
+    values = [(row, _group_column(row), row["pcs"]) for row in rows if row["level"] != "relation"]
     columns = sorted({column for _, column, _ in values}, key=lambda name: (name == "all", name))
     yield _pivot(
         "table4", "Pairing consistency (PCS)", "overall", _labels("overall", "encoder"), columns, values
@@ -95,6 +96,10 @@ def _consistency(results: Results) -> Iterator[Table]:
     for level in LEVELS[1:]:
         values = [(row, name, row[name]) for row in rows if row["level"] == level for name in scores]
         yield _pivot("table4", "Consistency of offsets", level, _labels(level, "encoder"), scores, values)
+
+
+def _group_column(row: Row) -> str:
+    return "all (category)" if (row["level"], row["group"]) == ("category", "all") else row["group"]
 
 
 def _generation(results: Results) -> Iterator[Table]:
@@ -111,7 +116,7 @@ def _rows(results: Results, kind: str, scores: Sequence[str]) -> list[Row]:
     holes = [
         {
             **cell.labels,
-            "split": cell.split or "",
+            "split": cell.split,
             "level": "overall",
             "group": "all",
             **dict.fromkeys(scores, nan),
@@ -153,7 +158,7 @@ def _pivot(
     present = {column for _, column, _ in values}
     notes = notes_for([row for row, _, _ in values])
     if any(key.endswith("_sd") for row in rows for key in row):
-        notes += ("± is the standard deviation over seeds.",)
+        notes += (SEEDS_NOTE,)
     title += "" if level == "overall" else f", by {level}"
     scores = tuple(heading(column) for column in columns if column in present)
     return Table(f"{name}-{level}", title, tuple(labels), scores, rows, notes)

@@ -1,0 +1,50 @@
+"""A cell's stored answers, analogy by analogy."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from analogon.evaluation.comparisons import Hits
+from analogon.report.boards import SCORE, Entry
+from analogon.report.results import CellFiles
+
+_GENERATED = {"exact_match": "d", "copy_a": "a", "copy_b": "b", "copy_c": "c"}
+
+
+def read_answers(cell: CellFiles, columns: Sequence[str]) -> pa.Table:
+    """`analogy`, `landed`, and those of `columns` that the cell has."""
+    assert cell.folder
+    coded = ["landed"] if cell.kind == "retrieval" else None
+    file = pq.ParquetFile(cell.folder / "analogies.parquet", read_dictionary=coded)
+    wanted = {"analogy", "landed", *_GENERATED, *columns}
+    table = file.read([name for name in file.schema_arrow.names if name in wanted], use_threads=False)
+    if cell.kind == "retrieval":
+        return table
+    flags = [table[name].to_numpy() for name in _GENERATED]
+    places = np.select(flags, range(len(flags)), len(flags))
+    return table.append_column(
+        "landed", pa.DictionaryArray.from_arrays(places, [*_GENERATED.values(), "other"])
+    )
+
+
+def record_of(entry: Entry) -> tuple[Hits, dict[str, float]]:
+    """An entry's hits, and the share of its counted answers that landed in each place."""
+    assert entry.cell.analogies
+    right, asked = np.zeros((2, len(entry.cell.analogies)), np.float32)
+    landings: Counter[str] = Counter()
+    for cell in entry.cells:
+        answers = read_answers(cell, ())
+        landed = answers["landed"].combine_chunks()
+        numbers, places = answers["analogy"].to_numpy(), landed.indices.to_numpy()
+        names = np.array(landed.dictionary.to_pylist())
+        counted = (names != "unknown word") | (cell.signature.get("oov") != "skip")
+        right[numbers] += (names == "d")[places]
+        asked[numbers] += counted[places]
+        totals = np.bincount(places, minlength=len(names)) * counted
+        landings.update(dict(zip(names.tolist(), totals.tolist(), strict=True)))
+    share = np.divide(right, asked, out=np.full_like(right, np.nan), where=asked > 0)
+    shares = {name: count / landings.total() for name, count in landings.items() if count}
+    return Hits(share, entry.by_seed(SCORE[entry.cell.kind])), shares

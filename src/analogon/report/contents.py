@@ -1,0 +1,73 @@
+"""What a run's report holds: a section for each board, the training curves, and the tables of its own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from analogon.report import plots
+from analogon.report.boards import Board, boards_of
+from analogon.report.drawing import Figure
+from analogon.report.leaderboards import Leaderboard, leaderboard_tables, leaderboards
+from analogon.report.model_plots import model_size, training_curves
+from analogon.report.published import published_table
+from analogon.report.results import Results
+from analogon.report.tables import Table
+
+
+@dataclass(frozen=True)
+class Section:
+    board: Board
+    leaderboards: Sequence[Leaderboard]  # none for PCS
+    by_candidates: Mapping[str, Sequence[Figure]]  # each leaderboard's own plots
+    figures: Sequence[Figure]
+
+
+@dataclass(frozen=True)
+class Report:
+    results: Results
+    sections: Sequence[Section]
+    curves: Sequence[Figure]
+    published: Table
+
+    @property
+    def leaderboards(self) -> list[Leaderboard]:
+        return [each for section in self.sections for each in section.leaderboards]
+
+    @property
+    def tables(self) -> list[Table]:
+        return leaderboard_tables(self.leaderboards) + ([self.published] if self.published.rows else [])
+
+    @property
+    def figures(self) -> list[Figure]:
+        groups = [own for s in self.sections for own in (*s.by_candidates.values(), s.figures)]
+        return [figure for group in (*groups, self.curves) for figure in group]
+
+
+def report_of(results: Results) -> Report:
+    boards = boards_of(results)
+    sections = [_section(board, boards) for board in boards]
+    return Report(results, sections, list(training_curves(results.cells)), published_table(boards))
+
+
+def _section(board: Board, boards: Sequence[Board]) -> Section:
+    ranked = leaderboards(board)
+    own = {
+        each.candidates: _drawn([plots.landings(each), plots.heat_map(board, each.candidates)])
+        for each in ranked
+    }
+    if board.kind == "retrieval":
+        figures = [plots.candidate_drop(board), plots.adaptive_weights(board)]
+    elif board.kind == "generation":
+        figures = [model_size(board)]
+    else:
+        wanted = ("retrieval", board.dataset, board.split, board.options)
+        figures = [
+            plots.pcs_against_accuracy(board, other)
+            for other in boards
+            if (other.kind, other.dataset, other.split, other.options) == wanted
+        ]
+        figures.append(plots.heat_map(board, ""))
+    return Section(board, ranked, own, _drawn(figures))
+
+
+def _drawn(figures: Iterable[Figure | None]) -> list[Figure]:
+    return [figure for figure in figures if figure]

@@ -1,0 +1,89 @@
+"""A Vega-Lite spec as SVG and PDF, in the report's style."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from analogon.report.boards import short
+from analogon.report.formats import plain
+
+Spec = dict[str, Any]
+
+INK, MUTED, RULE = "#1f2933", "#5f6b78", "#dfe3e8"
+# Okabe and Ito's colours first, which readers with colour blindness can tell apart.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"),
+    *("#56b4e9", "#5b4a9e", "#8c6d31", "#b5bd2f", "#222222"),
+)
+_LABELS = {
+    "labelColor": INK,
+    "labelFontSize": 11,
+    "labelLimit": 320,
+    "titleColor": MUTED,
+    "titleFontSize": 11,
+}
+_LABELS |= {"titleFontWeight": "normal"}
+_STYLE = {
+    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "aria": False,
+    "view": {"stroke": None},
+    "axis": _LABELS | {"gridColor": "#eceff2", "domainColor": RULE, "tickColor": RULE},
+    "legend": _LABELS | {"orient": "top", "title": None, "columnPadding": 14, "symbolLimit": 0},
+    "header": _LABELS | {"title": None, "labelFontWeight": "bold", "labelFontSize": 12, "labelPadding": 6},
+    "range": {"category": COLOURS},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    name: str  # of its files
+    title: str
+    caption: str
+    spec: Spec
+
+    @cached_property
+    def svg(self) -> str:
+        import vl_convert
+
+        return vl_convert.vegalite_to_svg(self.spec | {"config": _STYLE}, allowed_base_urls=[])
+
+    def path(self, suffix: str) -> str:
+        return f"figures/{self.name}.{suffix}"
+
+    def save(self, run_folder: Path) -> None:
+        import vl_convert
+
+        (run_folder / self.path("svg")).parent.mkdir(exist_ok=True)
+        (run_folder / self.path("svg")).write_text(self.svg, encoding="utf-8")
+        (run_folder / self.path("pdf")).write_bytes(vl_convert.svg_to_pdf(self.svg))
+
+
+def captions(labels: Iterable[str]) -> Mapping[str, str]:
+    """A short text for each label, and no two the same: a plot would merge their marks."""
+    found: dict[str, str] = {}
+    for label in dict.fromkeys(labels):
+        text = short(plain(label), 48)
+        found[label] = f"{text} ({len(found) + 1})" if text in found.values() else text
+    return found
+
+
+def chart(rows: list[dict[str, Any]], view: Spec, **facet: Any) -> Spec:
+    """Users' text goes into `rows` and scales' domains, and never into a field's name or an expression."""
+    return {"data": {"values": rows}} | ({"spec": view, **facet} if facet else view)
+
+
+def nominal(field: str, **more: Any) -> Spec:
+    """In the order of the rows."""
+    return {"field": field, "type": "nominal", "sort": None, "title": None} | more
+
+
+def number(field: str, title: str | None, **more: Any) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title} | more
+
+
+def panels(rows: list[dict[str, Any]], columns: int = 4) -> Spec:
+    """One small plot for each value of `panel`, in the order of the rows."""
+    order = list(dict.fromkeys(row["panel"] for row in rows))
+    return {"facet": nominal("panel", sort=order), "columns": min(columns, len(order))}

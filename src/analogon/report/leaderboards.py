@@ -1,0 +1,148 @@
+"""Leaderboards: who is ahead, and which of the gaps are more than the luck of the pairs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from math import nan
+
+from analogon.evaluation.comparisons import LEVEL, Design, Difference, Hits, compare, holm
+from analogon.report.answers import record_of
+from analogon.report.boards import SCORE, Board, Entry, notes_on
+from analogon.report.tables import Row, Table
+
+TITLES = {"retrieval": "Top-1 accuracy", "generation": "Exact match"}
+
+
+@dataclass(frozen=True)
+class Gap:
+    """An entry's score less another's."""
+
+    other: Entry
+    difference: Difference
+    p_holm: float  # corrected over the leaderboard's gaps of this kind
+
+    @property
+    def real(self) -> bool:
+        return self.p_holm < LEVEL
+
+
+@dataclass(frozen=True)
+class Line:
+    entry: Entry
+    rank: int | None  # None where it saw the answer, or did not finish
+    to_next: Gap | None
+    to_baseline: Gap | None  # to nearest-c on the same encoder, or to copy-c
+    landings: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    board: Board
+    candidates: str  # empty for generation
+    lines: tuple[Line, ...]
+
+    @property
+    def best(self) -> Line | None:
+        return next((line for line in self.lines if line.rank and not line.entry.is_baseline), None)
+
+    @property
+    def baseline(self) -> Line | None:
+        return next((line for line in self.lines if line.rank and line.entry.is_baseline), None)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return notes_on([line.entry for line in self.lines])
+
+
+def leaderboards(board: Board) -> list[Leaderboard]:
+    if board.kind not in TITLES:
+        return []
+    design = Design.of(board.analogies) if board.finished else None
+    return [
+        Leaderboard(board, candidates, _lines(board, entries, design))
+        for candidates, entries in board.by_candidates.items()
+    ]
+
+
+def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
+    tables = []
+    for kind, title in TITLES.items():
+        score, own = SCORE[kind], [each for each in every if each.board.kind == kind]
+        scores = (score, f"{score}_low", f"{score}_high", "ceiling")
+        rows = [
+            _labels(each, line.entry) | _scores(line, scores, score) for each in own for line in each.lines
+        ]
+        if rows:
+            labels = [
+                name for name in _labels(own[0], own[0].lines[0].entry) if any(row[name] for row in rows)
+            ]
+            notes = (
+                *notes_on([line.entry for each in own for line in each.lines]),
+                "beats_next: a paired test at 95%, with Holm's correction over a leaderboard's neighbours.",
+            )
+            title += " with 95% intervals"
+            tables.append(
+                Table(f"leaderboard-{kind}", title, tuple(labels), (*scores, "beats_next"), rows, notes)
+            )
+    return tables
+
+
+def comparison_rows(every: Sequence[Leaderboard]) -> list[Row]:
+    return [
+        {"kind": each.board.kind, **_place(each), "system": line.entry.name, "against": against}
+        | {"other": gap.other.name, **asdict(gap.difference), "p_holm": gap.p_holm, "real": gap.real}
+        for each in every
+        for line in each.lines
+        for against, gap in (("next", line.to_next), ("baseline", line.to_baseline))
+        if gap
+    ]
+
+
+def _lines(board: Board, entries: Sequence[Entry], design: Design | None) -> tuple[Line, ...]:
+    hits: dict[Entry, Hits] = {}
+    landings: dict[Entry, dict[str, float]] = {}
+    for entry in entries:
+        if entry.finished:
+            hits[entry], landings[entry] = record_of(entry)
+
+    def gaps(couples: Sequence[tuple[Entry, Entry]]) -> dict[Entry, Gap]:
+        found = [
+            (entry, other, difference)
+            for entry, other in couples
+            if design
+            and (difference := compare(design, hits[entry], hits[other], board.kind == "generation"))
+        ]
+        corrected = holm([difference.p for _, _, difference in found])
+        return {entry: Gap(other, gap, p) for (entry, other, gap), p in zip(found, corrected, strict=True)}
+
+    ranked = [entry for entry in hits if not entry.saw_answer]
+    ranks: dict[Entry, int] = {}
+    first_with: dict[float | None, int] = {}
+    for place, entry in enumerate(ranked, 1):
+        ranks[entry] = first_with.setdefault(entry.mean(board.score), place)
+    baselines = {entry.names.get("encoder"): entry for entry in ranked if entry.is_baseline}
+    matched = [(entry, baselines.get(entry.names.get("encoder"))) for entry in hits if not entry.is_baseline]
+    to_next, to_baseline = gaps(list(pairwise(ranked))), gaps([(e, other) for e, other in matched if other])
+    return tuple(
+        Line(e, ranks.get(e), to_next.get(e), to_baseline.get(e), landings.get(e, {})) for e in entries
+    )
+
+
+def _place(leaderboard: Leaderboard) -> Row:
+    board = leaderboard.board
+    place = {"dataset": board.dataset, "split": board.split, "options": board.options}
+    return place | {"candidates": leaderboard.candidates}
+
+
+def _labels(leaderboard: Leaderboard, entry: Entry) -> Row:
+    return _place(leaderboard) | entry.names
+
+
+def _scores(line: Line, scores: Sequence[str], main: str) -> Row:
+    if not line.entry.finished:
+        return {main: nan}
+    row: Row = {name: line.entry.mean(name) for name in scores}
+    if (spread := line.entry.spread(main)) is not None:
+        row[f"{main}_sd"] = spread
+    gap = line.to_next
+    return row | {"beats_next": gap and ("yes" if gap.real and gap.difference.value > 0 else "no")}

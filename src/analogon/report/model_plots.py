@@ -1,0 +1,131 @@
+"""Plots about the models themselves: scores against size, and how training went."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from analogon.report.boards import Board, Entry, shown
+from analogon.report.drawing import COLOURS, MUTED, Figure, Spec, captions, chart, nominal, number, panels
+from analogon.report.results import CellFiles
+
+_SCORES = {"exact_match": "Exact match ↑", "wer": "WER ↓", "meteor": "METEOR ↑", "bleu": "BLEU ↑"}
+_STAGES = {
+    "train_solver": "Learned solvers",
+    "train_seq2seq": "Seq2Seq",
+    "train_autoencoder": "The autoencoder's warm-up",
+    "train_end_to_end": "End-to-end models",
+}
+_RUNS, _POINTS = 20, 150  # in a plot, and on a curve
+
+
+def model_size(board: Board) -> Figure | None:
+    sized = [entry for entry in shown(board.entries) if entry.cell.parameters][:_RUNS]
+    if len({entry.cell.parameters for entry in sized}) < 2:
+        return None
+    sized.sort(key=lambda entry: (_method(entry), entry.cell.parameters))
+    names, baseline = captions(e.name for e in sized), [e for e in board.finished if e.is_baseline][:1]
+    rows = [
+        {"panel": title, "generator": names.get(entry.name), "method": _method(entry)}
+        | {"size": entry.cell.parameters, "baseline" if entry.is_baseline else "score": entry.mean(score)}
+        for score, title in _SCORES.items()
+        for entry in (*sized, *baseline)
+        if entry.mean(score) is not None
+    ]
+    place = {
+        "x": number(
+            "size",
+            "Parameters",
+            scale={"type": "log", "nice": False, "padding": 14},
+            axis={"tickCount": 4, "labelExpr": "replace(format(datum.value, '~s'), 'G', 'B')", "grid": False},
+        ),
+        "y": number("score", None, axis={"tickCount": 5}),
+    }
+    view = {
+        "width": 185,
+        "height": 170,
+        "layer": [
+            {
+                "mark": {"type": "rule", "strokeDash": [4, 3], "color": MUTED},
+                "encoding": {"y": number("baseline", None)},
+            },
+            {
+                "mark": {"type": "line", "color": "#c9ced4", "strokeWidth": 1},
+                "encoding": place | {"detail": {"field": "method"}},
+            },
+            {
+                "mark": {"type": "circle", "size": 70, "opacity": 1},
+                "encoding": place | {"color": _colour("generator", names.values())},
+            },
+        ],
+    }
+    spec = chart(rows, view, **panels(rows), resolve={"scale": {"y": "independent"}})
+    caption = "Grey lines join models of one method, and the dashed line is copy-c."
+    if len(sized) + len(baseline) < len(board.finished):
+        caption += f" It shows {len(sized)} generators whose weights are on this machine."
+    return Figure(f"{board.slug}-size", "Scores against model size", caption, spec)
+
+
+def training_curves(cells: Iterable[CellFiles]) -> Iterator[Figure]:
+    runs: dict[str, dict[Path, tuple[str, int]]] = defaultdict(dict)
+    for cell in cells:
+        for trained in cell.upstream:
+            if trained.stage in _STAGES and trained.folder not in runs[trained.stage]:
+                labels = cell.labels
+                parts = [labels.get("encoder") or labels["generator"]]
+                parts += [labels["solver"]] if trained.stage == "train_solver" else []
+                parts += [f"seed {trained.settings['seed']}"] if trained.settings["seed"] else []
+                name = " · ".join(parts) + "‡" * trained.facts["reduced"]
+                if any(name == other for other, _ in runs[trained.stage].values()):
+                    name += f" · {labels['dataset']} ({len(runs[trained.stage]) + 1})"
+                runs[trained.stage][trained.folder] = name, trained.facts["best_step"]
+    for stage, title in _STAGES.items():
+        if runs[stage]:
+            yield _curves(stage, title, runs[stage])
+
+
+def _curves(stage: str, title: str, runs: dict[Path, tuple[str, int]]) -> Figure:
+    chosen = dict(list(runs.items())[:_RUNS])
+    names, rows = captions(name for name, _ in chosen.values()), []
+    for folder, (name, best) in chosen.items():
+        curves = pq.ParquetFile(folder / "curves.parquet").read().to_pylist()
+        steps = sorted({point["step"] for point in curves})
+        kept = {*steps[:: -(-len(steps) // _POINTS)], steps[-1], best}
+        rows += [
+            {"panel": point["metric"].replace("_", " "), "run": names[name], "step": point["step"]}
+            | {"value": point["value"], "best": point["value"] if point["step"] == best else None}
+            for point in curves
+            if point["step"] in kept
+        ]
+    rows.sort(key=lambda row: ("loss" not in row["panel"], row["panel"]))
+    value = number("value", None, scale={"zero": False}, axis={"tickCount": 5})
+    view = {
+        "width": 240,
+        "height": 160,
+        "encoding": {
+            "x": number("step", "Step", axis={"tickCount": 4, "format": "~s"}),
+            "color": _colour("run", names.values()),
+        },
+        "layer": [
+            {"mark": {"type": "line", "strokeWidth": 1.5}, "encoding": {"y": value}},
+            {
+                "mark": {"type": "circle", "size": 45, "opacity": 1},
+                "encoding": {"y": value | {"field": "best"}},
+            },
+        ],
+    }
+    caption = "A dot marks the checkpoint that was kept."
+    caption += f" It shows {len(chosen)} of {len(runs):,} runs." if len(chosen) < len(runs) else ""
+    spec = chart(rows, view, **panels(rows, 3), resolve={"scale": {"y": "independent"}})
+    return Figure(stage.replace("_", "-"), title, caption, spec)
+
+
+def _method(entry: Entry) -> str:
+    return entry.cell.signature.get("training", "prompted").partition("@")[0]
+
+
+def _colour(field: str, names: Iterable[str]) -> Spec:
+    domain = list(names)
+    palette = {"scheme": "tableau20"} if len(domain) > len(COLOURS) else {}
+    return nominal(field, scale={"domain": domain, **palette}, legend={"columns": 5})

@@ -1,0 +1,117 @@
+"""report.html: one file that needs no network."""
+
+import hashlib
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+
+import jinja2
+
+from analogon.report.boards import Board, Entry, short
+from analogon.report.contents import Report
+from analogon.report.drawing import Figure
+from analogon.report.examples import examples_json
+from analogon.report.formats import plain
+from analogon.report.leaderboards import TITLES, Leaderboard
+from analogon.version import __version__
+
+FIGURE_BYTES = 3_000_000  # plots past this are linked, not shown
+LINES = 2400  # of all leaderboards together
+
+CANDIDATES = {
+    "neither": "The premises a, b and c are removed, and there are no distractors: the usual and easiest setting.",
+    "distractors": "The premises are removed, and near misses of every text are added.",
+    "premises": "The premises a, b and c may be chosen as the answer.",
+    "both": "The premises may be chosen, and near misses are added: the hardest setting.",
+}
+_COLUMNS = {  # a heading, and 1 or -1 where more or less is better than the baseline
+    "retrieval": {"top5": ("Top-5", 0), "mrr": ("MRR", 0)},
+    "generation": {
+        "edit_f1": ("Edit F1", 1),
+        "wer": ("WER ↓", -1),
+        "meteor": ("METEOR", 1),
+        "bleu": ("BLEU", 1),
+        "copy_c": ("Copies c", 0),
+    },
+}
+# These get a column only where some system departs from the usual value.
+_UNUSUAL = {"coverage": ("Coverage", 1), "no_separator": ("No separator", 0)}
+_HERE = Path(__file__).parent
+
+
+def page(report: Report) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"score": _score, "signed": _signed, "count": "{:,.0f}".format}
+    environment.filters |= {"short": lambda label: short(plain(label))}
+    environment.globals |= {
+        "columns": _columns,
+        "reach": _reach,
+        "ceiling": _ceiling,
+        "categories": _categories,
+    }
+    environment.globals |= {"titles": TITLES, "candidate_sets": CANDIDATES, "images": _images(report.figures)}
+    environment.globals |= {"most": max(20, LINES // max(1, len(report.leaderboards)))}
+    script = (_HERE / "page.js").read_text(encoding="utf-8")
+    return environment.get_template("page.html").render(
+        report=report,
+        version=__version__,
+        style=(_HERE / "page.css").read_text(encoding="utf-8"),
+        script=script,
+        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        examples=examples_json([section.board for section in report.sections]),
+    )
+
+
+def _images(figures: Sequence[Figure]) -> dict[Figure, tuple[str, int]]:
+    """Each plot that fits as a data URL, and its width. As an image, an SVG can run and fetch nothing."""
+    images, room = {}, FIGURE_BYTES
+    for figure in figures:
+        url = "data:image/svg+xml;base64," + b64encode(figure.svg.encode()).decode()
+        if len(url) <= room and (width := re.search(r'width="(\d+)', figure.svg)):
+            images[figure], room = (url, int(width[1])), room - len(url)
+    return images
+
+
+def _columns(leaderboard: Leaderboard) -> dict[str, tuple[str, int]]:
+    entries = [line.entry for line in leaderboard.lines if line.entry.finished]
+    columns = dict(_COLUMNS[leaderboard.board.kind])
+    if _ceiling(leaderboard) is None and any(entry.mean("ceiling") is not None for entry in entries):
+        columns["ceiling"] = ("Ceiling", 0)
+    for name, (heading, usual) in _UNUSUAL.items():
+        if any(entry.mean(name) not in (None, usual) for entry in entries):
+            columns[name] = (heading, 0)
+    return columns
+
+
+def _ceiling(leaderboard: Leaderboard) -> float | None:
+    """The ceiling, if all the systems share one."""
+    found = {line.entry.mean("ceiling") for line in leaderboard.lines if line.entry.finished}
+    return found.pop() if len(found) == 1 else None
+
+
+def _reach(board: Board) -> float:
+    """The score at the right end of a board's bars."""
+    highest = max((entry.mean(f"{board.score}_high") or 0 for entry in board.finished), default=1)
+    return 1 if highest > 0.5 else max(1, ceil(highest * 10)) / 10
+
+
+def _categories(entries: Sequence[Entry]) -> list[str]:
+    """Those that get a column. Of very many none does, and the tables have them."""
+    found = sorted({group for entry in entries for level, group in entry.rows if level == "category"})
+    return found if 1 < len(found) <= 8 else []
+
+
+def _score(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
+
+
+def _signed(value: float) -> str:
+    return f"{value:+z.3f}".replace("-", "−")

@@ -1,0 +1,263 @@
+"""The plots of a retrieval or consistency board, and those that generation shares with them."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from analogon.report.boards import Board, Entry, shown
+from analogon.report.drawing import COLOURS, INK, MUTED, Figure, captions, chart, nominal, number, panels
+from analogon.report.leaderboards import TITLES, Leaderboard
+
+RELATIONS = 40  # in a plot
+PANELS = 12
+
+LANDINGS = {
+    "d": "#2a8f6d",
+    "a": "#c6dbef",
+    "b": "#6baed6",
+    "c": "#2166ac",
+    "distractor of d": "#a8d5a2",
+    "distractor of a": "#fde0b8",
+    "distractor of b": "#f6ad55",
+    "distractor of c": "#d95f0e",
+    "other distractor": "#9c7a5b",
+    "other": "#c9ced4",
+    "unknown word": "#59626c",
+}
+_SHARE = {"scale": {"domain": [0, 1]}, "axis": {"tickCount": 5}}
+_KATO = ("3cosadd", "3cosmul", "adaptive", "adaptive-heldout")
+
+
+def heat_map(board: Board, candidates: str) -> Figure | None:
+    entries, every = shown(board.by_candidates[candidates]), board.by_candidates[candidates]
+    relations, cut = _relations(board, entries)
+    systems, names = captions(entry.name for entry in entries), captions(relations)
+    rows = [
+        {"system": systems[entry.name], "relation": names[relation], "score": score}
+        for entry in entries
+        for relation in relations
+        if (score := entry.mean(board.score, "relation", relation)) is not None
+    ]
+    if not rows:
+        return None
+    title, low = (TITLES[board.kind], 0) if board.kind in TITLES else ("PCS", 0.5)
+    scale = {"domain": [low, 1], "range": ["#f4f7fa", "#0b4f8a"], "interpolate": "lab", "clamp": True}
+    dark = {"test": f"datum.score > {low + 0.6 * (1 - low)}", "value": "white"}
+    view = {
+        "width": {"step": 36 if len(relations) <= 20 else 28},
+        "height": {"step": 20},
+        "encoding": {
+            "x": nominal(
+                "relation",
+                scale={"domain": list(names.values())},
+                axis={"orient": "top", "labelAngle": -45, "labelAlign": "left", "domain": False},
+            ),
+            "y": nominal("system", axis={"domain": False, "ticks": False, "labelPadding": 6}),
+        },
+        "layer": [
+            {
+                "mark": {"type": "rect", "stroke": "white"},
+                "encoding": {"color": number("score", None, scale=scale, legend=None)},
+            },
+            {
+                "mark": {"type": "text", "fontSize": 10},
+                "encoding": {
+                    "text": number("score", None, format=".2f"),
+                    "color": {"condition": dark, "value": INK},
+                },
+            },
+        ],
+    }
+    caption = "Relations run from the highest mean score to the lowest." + cut + _left_out(entries, every)
+    return Figure(_name(board, "relations", candidates), f"{title} by relation", caption, chart(rows, view))
+
+
+def landings(leaderboard: Leaderboard) -> Figure | None:
+    every = [line.entry for line in leaderboard.lines]
+    entries = shown(every)
+    systems = captions(entry.name for entry in entries)
+    rows = [
+        {"system": systems[line.entry.name], "landed": place, "order": order, "share": line.landings[place]}
+        for line in leaderboard.lines
+        if line.entry in entries
+        for order, place in enumerate(LANDINGS)
+        if place in line.landings
+    ]
+    if not rows:
+        return None
+    places = [place for place in LANDINGS if any(row["landed"] == place for row in rows)]
+    colours = {"domain": places, "range": [LANDINGS[place] for place in places]}
+    view = {
+        "width": 560,
+        "height": {"step": 20},
+        "mark": "bar",
+        "encoding": {
+            "x": number("share", "Share of answers", **_SHARE),
+            "y": nominal("system", axis={"domain": False, "ticks": False, "labelPadding": 6}),
+            "color": nominal("landed", scale=colours, legend={"columns": 6}),
+            "order": number("order", None),
+        },
+    }
+    caption = "d is right. a, b and c are the premises"
+    if any("distractor" in place for place in places):
+        caption += ", and a distractor is a text with one word swapped, dropped or replaced"
+    name = _name(leaderboard.board, "landings", leaderboard.candidates)
+    return Figure(name, "Where answers land", f"{caption}.{_left_out(entries, every)}", chart(rows, view))
+
+
+def candidate_drop(board: Board) -> Figure | None:
+    finished = [entry for entries in board.by_candidates.values() for entry in entries if entry.finished]
+    sets = list(dict.fromkeys(entry.candidates for entry in finished))
+    if len(sets) < 2:
+        return None
+    encoders = captions(list(dict.fromkeys(entry.model for entry in finished))[:PANELS])
+    solvers = captions(list(dict.fromkeys(entry.names["solver"] for entry in finished))[: len(COLOURS)])
+    entries = [entry for entry in finished if entry.model in encoders and entry.names["solver"] in solvers]
+    rows = [
+        {"panel": encoders[e.model], "solver": solvers[e.names["solver"]], "candidates": e.candidates}
+        | {name: e.mean(name) for name in ("top1", "top1_low", "top1_high")}
+        for e in entries
+    ]
+    accuracy = number("top1", TITLES["retrieval"], **_SHARE)
+    view = {
+        "width": 240 if len(encoders) < 4 else 205,
+        "height": 200,
+        "encoding": {
+            "x": nominal("candidates", scale={"domain": sets, "padding": 0.3}, axis={"labelAngle": 0}),
+            "color": nominal("solver", scale={"domain": list(solvers.values())}, legend={"columns": 7}),
+        },
+        "layer": [
+            {"mark": {"type": "line", "point": True, "strokeWidth": 1.5}, "encoding": {"y": accuracy}},
+            {
+                "mark": {"type": "rule", "opacity": 0.6},
+                "encoding": {"y": accuracy | {"field": "top1_low"}, "y2": {"field": "top1_high"}},
+            },
+        ],
+    }
+    caption = "What is left once the premises and near misses may be chosen. Bars are 95% intervals."
+    spec = chart(rows, view, **panels(rows))
+    return Figure(
+        _name(board, "drop"), "The drop across candidate sets", caption + _left_out(entries, finished), spec
+    )
+
+
+def adaptive_weights(board: Board) -> Figure | None:
+    """Kato and Hidaka's Figure 1."""
+    candidates, every = next(iter(board.by_candidates.items()))
+    weighted = {entry.model: None for entry in every if entry.finished and entry.method in _KATO[2:]}
+    if not weighted:
+        return None
+    compared = [
+        entry for entry in every if entry.finished and entry.model in weighted and entry.method in _KATO
+    ]
+    compared.sort(key=lambda entry: _KATO.index(entry.method))
+    encoders = captions(list(weighted)[:4])
+    solvers = captions(list(dict.fromkeys(entry.names["solver"] for entry in compared))[: len(COLOURS)])
+    entries = [entry for entry in compared if entry.model in encoders and entry.names["solver"] in solvers]
+    relations, cut = _relations(board, entries)
+    names = captions(relations)
+    rows = [
+        {
+            "panel": encoders[entry.model],
+            "solver": solvers[entry.names["solver"]],
+            "relation": names[relation],
+        }
+        | {"top1": entry.mean("top1", "relation", relation)}
+        for entry in entries
+        for relation in relations
+    ]
+    solver = nominal("solver", scale={"domain": list(solvers.values())})
+    view = {
+        "width": 520 if len(encoders) == 1 else 720 // len(encoders) - 10,
+        "height": {"step": 20},
+        "mark": {"type": "point", "size": 45, "strokeWidth": 1.5, "opacity": 0.9},
+        "encoding": {
+            "x": number("top1", TITLES["retrieval"], **_SHARE),
+            "y": nominal("relation", scale={"domain": list(names.values())}, axis={"grid": True}),
+            "color": solver,
+            "shape": solver,
+        },
+    }
+    caption = f"Kato and Hidaka's comparison, on the candidate set “{candidates}”.{cut}{_left_out(entries, compared)}"
+    if any(entry.saw_answer for entry in entries):
+        caption += " The weights marked † were fitted with the answer's pair, as in their paper."
+    return Figure(
+        _name(board, "adaptive"), "Adaptive weights by relation", caption, chart(rows, view, **panels(rows))
+    )
+
+
+def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
+    scored = {entry.model: entry for entry in consistency.finished}
+    sets = [name for name in ("neither", "premises") if name in retrieval.by_candidates]
+    sets = sets or list(retrieval.by_candidates)[:1]
+    offsets = [
+        e for e in retrieval.finished if e.method == "3cosadd" and e.candidates in sets and e.model in scored
+    ]
+    encoders = captions(list(dict.fromkeys(entry.model for entry in offsets))[:PANELS])
+    entries = list({(e.model, e.candidates): e for e in offsets if e.model in encoders}.values())
+    relations, cut = _relations(retrieval, entries, 5 * RELATIONS) if entries else ([], "")
+    rows = [
+        {"panel": encoders[entry.model], "candidates": entry.candidates, "pcs": pcs, "top1": top1}
+        for entry in entries
+        for relation in relations
+        if (pcs := scored[entry.model].mean("pcs", "relation", relation)) is not None
+        and (top1 := entry.mean("top1", "relation", relation)) is not None
+    ]
+    if not rows:
+        return None
+    candidates = nominal("candidates", scale={"domain": sets})
+    lowest = min(0.5, *(row["pcs"] for row in rows))
+    points = {
+        "x": number("pcs", "PCS", scale={"domain": [lowest - 0.02, 1], "nice": False}, axis={"tickCount": 5}),
+        "y": number("top1", "Top-1 accuracy of 3CosAdd", **_SHARE),
+        "color": candidates,
+        "shape": candidates,
+    }
+    chance = {"type": "rule", "strokeDash": [3, 3], "color": MUTED}
+    view = {
+        "width": 240 if len(encoders) < 4 else 205,
+        "height": 200,
+        "layer": [
+            {"mark": {"type": "point", "filled": True, "size": 40}, "encoding": points},
+            {"mark": chance, "encoding": {"x": {"datum": 0.5}}, "data": {"values": [{}]}},
+        ],
+    }
+    caption = "Each point is a relation, on the candidate set of its colour. The dashed line is chance."
+    spec = chart(rows, view, **panels(rows))
+    return Figure(
+        _name(consistency, "accuracy"),
+        "PCS against accuracy",
+        caption + cut + _left_out(entries, offsets),
+        spec,
+    )
+
+
+def _relations(board: Board, entries: Sequence[Entry], most: int = RELATIONS) -> tuple[list[str], str]:
+    """The scored relations, easiest first; of very many an even spread, and a sentence that says so."""
+    means = {}
+    for relation in board.analogies.relations if entries else ():
+        scores = [
+            score for e in entries if (score := e.mean(board.score, "relation", relation.name)) is not None
+        ]
+        if scores:
+            means[relation.name] = fmean(scores)
+    ordered = sorted(means, key=lambda name: -means[name])
+    if len(ordered) <= most:
+        return ordered, ""
+    places = np.linspace(0, len(ordered) - 1, most).round().astype(int)
+    return [
+        ordered[place] for place in places
+    ], f" It shows {most} of {len(ordered):,} relations, evenly spread."
+
+
+def _left_out(entries: Sequence[Entry], every: Sequence[Entry]) -> str:
+    some, total = (
+        len({entry.name for entry in entries}),
+        len({entry.name for entry in every if entry.finished}),
+    )
+    return f" It shows {some} of {total:,} systems; the tables have all." if some < total else ""
+
+
+def _name(board: Board, *parts: str) -> str:
+    return "-".join(filter(None, (board.slug, *parts)))
