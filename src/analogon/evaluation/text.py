@@ -1,32 +1,30 @@
 """Scores of generated answers, analogy by analogy. Each distinct answer and reference is worked on once."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import jiwer
 import numpy as np
-from nltk.tokenize import NLTKWordTokenizer
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU
-from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from analogon.data.sample import Analogy
 from analogon.evaluation import wordnet
 from analogon.evaluation.text_meteor import Meteor
+from analogon.evaluation.text_words import Words, bleu_words, nltk_words
 
 ORDERS = range(1, 5)  # of BLEU's n-grams
 
 Case = tuple[str, tuple[str, ...]]  # an answer, and the references that it may match
-Words = Callable[[str], list[str]]
 
 
 def mean_meteor(answers: Sequence[str], references: Sequence[str]) -> float:
     """Without WordNet this is an error, since the number would be another."""
     cases = [(answer, (reference,)) for answer, reference in zip(answers, references, strict=True)]
-    return float(np.mean(_meteor(cases, cache(NLTKWordTokenizer().tokenize), wordnet.load())))
+    return float(np.mean(_meteor(cases, nltk_words(), wordnet.load())))
 
 
 def statistics(
@@ -36,7 +34,7 @@ def statistics(
     both = list(zip(analogies, answers, strict=True))
     distinct: dict[Case, int] = {}
     places = [distinct.setdefault((answer, analogy.accepted), len(distinct)) for analogy, answer in both]
-    cases, words = list(distinct), cache(NLTKWordTokenizer().tokenize)
+    cases, words = list(distinct), nltk_words()
     errors, lengths = _word_errors(cases)[places].T
     made, needed, shared = _edits(both, words).T
     meteor = np.full(len(cases), np.nan) if synonyms is None else _meteor(cases, words, synonyms)
@@ -66,8 +64,8 @@ def corpus_scores(counts: dict[str, NDArray]) -> dict[str, float]:
 
 
 def _meteor(cases: Sequence[Case], words: Words, synonyms: Any) -> NDArray[np.float64]:
-    meteor = Meteor(synonyms, [words(text) for text in {text for _, texts in cases for text in texts}])
-    return np.array([meteor(words(answer), [words(text) for text in texts]) for answer, texts in cases])
+    meteor = Meteor(synonyms)
+    return np.array([max(meteor(words(answer), words(text)) for text in texts) for answer, texts in cases])
 
 
 def _word_errors(cases: Sequence[Case]) -> NDArray[np.int64]:
@@ -83,11 +81,11 @@ def _word_errors(cases: Sequence[Case]) -> NDArray[np.int64]:
 
 def _ngram_counts(cases: Sequence[Case]) -> NDArray[np.int64]:
     """(cases, 10): BLEU's two lengths, then the matched and the written n-grams of each order."""
-    tokenizer = Tokenizer13a()
-    words = cache(lambda text: tokenizer(text.rstrip()).split())
+    words = bleu_words()
 
     def ngrams(text: str, order: int) -> Any:
-        return zip(*(words(text)[skip:] for skip in range(order)), strict=False)
+        each = words(text)
+        return each if order == 1 else zip(*[each[skip:] for skip in range(order)], strict=False)
 
     @cache
     def allowed(texts: tuple[str, ...], order: int) -> Counter:
@@ -104,7 +102,9 @@ def _ngram_counts(cases: Sequence[Case]) -> NDArray[np.int64]:
             found = list(filter(most.__contains__, ngrams(answer, order)))
             if not found:  # and so no longer n-gram matches
                 break
-            matched[order - 1] = sum(min(found.count(ngram), most[ngram]) for ngram in set(found))
+            matched[order - 1] = len(found)
+            if len(distinct := set(found)) < len(found):
+                matched[order - 1] = sum([min(found.count(ngram), most[ngram]) for ngram in distinct])
         nearest = min((abs(len(words(text)) - length), len(words(text))) for text in texts)[1]
         rows.append([length, nearest, *matched, *(max(0, length - order + 1) for order in ORDERS)])
     return np.array(rows)
@@ -127,7 +127,7 @@ def _edits(both: Sequence[tuple[Analogy, str]], words: Words) -> NDArray[np.int6
     return np.array([compare(analogy.c, answer, analogy.accepted) for analogy, answer in both])
 
 
-def word_edits(source: list[str], target: list[str]) -> Counter:
+def word_edits(source: tuple[str, ...], target: tuple[str, ...]) -> Counter:
     """The fewest edits from one to the other, each named by its kind, its place and what it writes.
 
     A deletion writes nothing, so any short answer would share many. It is named by the whole stretch that it
@@ -138,6 +138,6 @@ def word_edits(source: list[str], target: list[str]) -> Counter:
     start = written = 0
     for end, resumed, kept in steps.as_matching_blocks():
         if (deleted := (end - start) - (resumed - written)) > 0:
-            edits["delete", (start, end), tuple(target[written:resumed])] = deleted
+            edits["delete", (start, end), target[written:resumed]] = deleted
         start, written = end + kept, resumed + kept
     return edits

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import Cache
+from transformers.cache_utils import Cache, DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
 from analogon.errors import AnalogonError
@@ -48,10 +48,12 @@ class ForwardStepper:
 
     def share(self, tokens: Sequence[int]) -> None:
         self._shared, self._shared_length = _Cohort({}), 0
-        # A recurrent model's state can be continued only a token at a time.
-        if tokens and not self._model._is_stateful:
-            self._forward(self._shared, [tokens])
-            self._shared_length = len(tokens)
+        if tokens:
+            self._forward(cohort := _Cohort({}), [tokens])
+            # Mamba and the like forget their state when they are given several more tokens at once.
+            kinds = {type(layer) for cache in cohort.cache.values() for layer in cache.layers}
+            if kinds <= {DynamicLayer, DynamicSlidingWindowLayer}:
+                self._shared, self._shared_length = cohort, len(tokens)
 
     def start(self, requests: Sequence[Request], read: int) -> _Cohort:
         if self._model.config.is_encoder_decoder:

@@ -1,0 +1,130 @@
+import random
+
+import jiwer
+import numpy as np
+import pytest
+import sacrebleu
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from nltk.tokenize import NLTKWordTokenizer
+from nltk.translate.meteor_score import meteor_score
+from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+
+from analogon.data.sample import Analogy
+from analogon.evaluation import wordnet
+from analogon.evaluation.text import corpus_scores, mean_meteor, statistics
+from analogon.evaluation.text_answers import parse_answer
+from analogon.evaluation.text_words import bleu_words, nltk_words
+
+WORDS = [
+    "The",
+    "the",
+    "car",
+    "cars",
+    "auto",
+    "big",
+    "great",
+    "run",
+    "runs",
+    "running",
+    "go",
+    "isn't",
+    "3.5,",
+    ".",
+]
+PIECES = [
+    *"      \"'`.,:;-()]<«»”’?*&\n\t\xa0",
+    "a",
+    "1",
+    "'s",
+    "n't",
+    "cannot",
+    "wanna",
+    "'tis",
+    "...",
+    "&amp;",
+]
+words = NLTKWordTokenizer().tokenize
+
+
+@pytest.fixture
+def synonyms(nltk_path):
+    nltk_path("corpora/wordnet")
+    return wordnet.load()
+
+
+def cases(references):
+    """Few words, so that they repeat, share stems and are synonyms."""
+    chance = random.Random(0)
+
+    def sentence(least):
+        return " ".join(chance.choices(WORDS, k=chance.randint(least, 12)))
+
+    asked = [Analogy("r", "a", "b", "c", tuple(sentence(1) for _ in range(references))) for _ in range(400)]
+    return asked, [chance.choice([sentence(0), each.accepted[-1] + " " + sentence(0)]) for each in asked]
+
+
+@settings(max_examples=500, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=16).map("".join))
+def test_words_found_piece_by_piece_are_those_of_the_whole_text(text):
+    assert list(nltk_words()(text)) == words(text)
+    assert list(bleu_words()(text)) == Tokenizer13a()(text.rstrip()).split()
+
+
+@pytest.mark.parametrize("references", [1, 3])
+def test_meteor_and_bleu_equal_their_libraries(synonyms, references):
+    asked, answers = cases(references)
+    counts = statistics(asked, answers, synonyms)
+    both = zip(asked, answers, strict=True)
+    assert counts["meteor"].tolist() == [meteor_score(map(words, q.accepted), words(x)) for q, x in both]
+    streams = list(zip(*(each.accepted for each in asked), strict=True))
+    bleu = sacrebleu.corpus_bleu(answers, streams, smooth_method="none", force=True).score / 100
+    assert 0 < bleu == pytest.approx(corpus_scores(counts)["bleu"])
+
+
+def test_wer_equals_jiwers_and_mean_meteor_is_the_mean(synonyms):
+    asked, answers = cases(1)
+    counts, references = statistics(asked, answers, synonyms), [each.accepted[0] for each in asked]
+    assert corpus_scores(counts)["wer"] == pytest.approx(jiwer.wer(references, answers))
+    assert mean_meteor(answers, references) == pytest.approx(counts["meteor"].mean())
+
+
+def test_any_accepted_answer_is_exact():
+    counts = statistics([Analogy("r", "cat", "kitten", "dog", ("puppy", "pup"))] * 2, ["pup", "Pup"], None)
+    assert counts["exact_match"].tolist() == [True, False]
+    assert counts["word_errors"].tolist() == [0, 1]
+    assert np.isnan(counts["meteor"]).all()
+
+
+@pytest.mark.parametrize(
+    ("answer", "f1"),
+    [
+        ("She sang here and he danced.", 1),
+        ("She sings here today and he dances.", 0),
+        ("She sang here today and he dances.", 2 * 1 / (1 + 3)),
+        ("She sings here and he dances.", 2 * 1 / (1 + 3)),
+        ("She sang here and they danced.", 2 * 3 / (4 + 3)),
+        ("It rained.", 0),
+        ("", 0),
+    ],
+)
+def test_edit_f1_pays_for_the_right_edits_and_not_for_copying_or_saying_nothing(answer, f1):
+    c, d = "She sings here today and he dances.", "She sang here and he danced."
+    counts = statistics([Analogy("r", "It rains today.", "It rained.", c, (d,))], [answer], None)
+    assert corpus_scores(counts)["edit_f1"] == pytest.approx(f1)
+
+
+@pytest.mark.parametrize(
+    ("output", "premises", "parsed"),
+    [
+        ("why => first => last ", "abc", ("last", False)),
+        (" no mark ", "abc", ("no mark", True)),
+        ("why =>", "abc", ("", False)),
+        ("why => x => y!", ("p", "p!", "x => y"), ("x => y!", False)),
+        ("x => y!", ("p", "p!", "x => y"), ("x => y!", True)),
+        ("why => x => y", ("p q", "p => q", "x y"), ("x => y", False)),
+        ("why => x y", ("p => q", "p q", "x => y"), ("x y", False)),
+    ],
+)
+def test_the_answer_follows_the_last_separator_that_is_not_a_premises_own(output, premises, parsed):
+    assert parse_answer(output, "=>", *premises) == parsed

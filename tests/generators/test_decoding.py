@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+import torch
+from language_models import ARCHITECTURES, END, tiny
+from transformers import EtaLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper
+
+from analogon.errors import AnalogonError
+from analogon.generators.decoding import Decoder, Request, Sampling
+from analogon.generators.forward import ForwardStepper
+from analogon.generators.t5 import T5Stepper
+
+GREEDY = Sampling(greedy=True)
+
+
+def inputs(count, opening=(), longest=14):
+    random = np.random.default_rng(0)
+    return [[*opening, *random.integers(3, 16, random.integers(1, longest)).tolist()] for _ in range(count)]
+
+
+def alone(model, tokens, limit, prefix=()):
+    """transformers' greedy tokens for one request."""
+    given, options = tokens, {}
+    if model.config.is_encoder_decoder:
+        given = [model.generation_config.decoder_start_token_id, *prefix]
+        options = {"decoder_input_ids": torch.tensor([given])}
+    ids = torch.tensor([tokens])
+    out = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=limit, **options)
+    return [token for token in out[0, len(given) :].tolist() if token != END]
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_greedy_outputs_equal_transformers_one_at_a_time(architecture):
+    model, prompts = tiny(architecture), inputs(21, opening=[5, 9, 4])
+    batch_size = 16 if "T5" in type(model).__name__ else 8
+    written = Decoder(model, batch_size).decode([Request(tokens) for tokens in prompts], GREEDY, 36)
+    expected = [alone(model, tokens, 36) for tokens in prompts]
+    assert [each.tokens for each in written] == expected
+    assert [each.truncated for each in written] == [len(tokens) == 36 for tokens in expected]
+    assert len(set(map(tuple, expected))) > 2
+
+
+@pytest.mark.parametrize("stepper", [T5Stepper, ForwardStepper])
+def test_shared_states_with_prefixes_of_different_lengths_equal_one_at_a_time(stepper):
+    model, sources, prefixes = tiny("flan"), inputs(3), [[], *inputs(6, longest=7)]
+    decoder = Decoder(model, 16, stepper(model))
+    requests = [Request(states=states, prefix=p) for states in decoder.encode(sources) for p in prefixes]
+    expected = [alone(model, source, 10, prefix) for source in sources for prefix in prefixes]
+    assert [each.tokens for each in decoder.decode(requests, GREEDY, 10)] == expected
+
+
+def test_samples_follow_the_seed_and_not_the_batch_or_the_stepper():
+    model, requests = tiny("flan"), [Request(tokens) for tokens in inputs(50)]
+    first = Decoder(model, 32).decode(requests, Sampling(), 40, seed=1)
+    assert len({len(each.tokens) for each in first}) > 5
+    assert Decoder(model, 3).decode(requests, Sampling(), 40, seed=1) == first
+    assert Decoder(model, 7, ForwardStepper(model)).decode(requests, Sampling(), 40, seed=1) == first
+    assert Decoder(model, 32).decode(requests, Sampling(), 40, seed=2) != first
+
+
+@pytest.mark.parametrize(
+    "sampling", [Sampling(), Sampling(eta=0.02, top_k=None, temperature=0.7), Sampling(eta=None)]
+)
+@pytest.mark.parametrize("spread", [1, 4])
+def test_tokens_are_drawn_from_the_distribution_of_transformers(sampling, spread):
+    torch.manual_seed(0)
+    logits = scores = spread * torch.randn(1, 120)
+    for warper, setting in (
+        (TemperatureLogitsWarper, sampling.temperature),
+        (TopKLogitsWarper, sampling.top_k),
+        (EtaLogitsWarper, sampling.eta),
+    ):
+        scores = warper(setting)(None, scores) if setting else scores
+    draws = (torch.arange(10_000, dtype=torch.float64) + 0.5) / 10_000
+    shares = np.bincount(sampling.choose(logits.expand(len(draws), -1), draws), minlength=120) / len(draws)
+    np.testing.assert_allclose(shares, scores.softmax(-1)[0], atol=1.1e-4)
+
+
+def test_a_causal_model_reads_the_shared_opening_once_and_no_finished_row():
+    model, opening, read = tiny("llama"), [7] * 40, []
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel()))
+    prompts = inputs(20, opening)
+    written = Decoder(model, 4).decode([Request(tokens) for tokens in prompts], Sampling(), 30)
+    own = sum(
+        len(p) - len(opening) + len(w.tokens) - w.truncated for p, w in zip(prompts, written, strict=True)
+    )
+    assert sum(read) == len(opening) + own
+
+
+def test_a_model_in_training_decodes_without_dropout_and_is_left_in_training():
+    model, prompts = tiny("bart"), inputs(4)
+    expected = [alone(model, tokens, 8) for tokens in prompts]
+    written = Decoder(model.train()).decode([Request(tokens) for tokens in prompts], GREEDY, 8)
+    assert [each.tokens for each in written] == expected
+    assert model.training
+
+
+def fitting(monkeypatch, rows):
+    """Memory for so many rows, which runs out only once some have been written."""
+    step = T5Stepper.step
+
+    def limited(self, cohorts, tokens, wanted):
+        if len(tokens) > rows and cohorts[0].position > 2:
+            raise torch.OutOfMemoryError
+        return step(self, cohorts, tokens, wanted)
+
+    monkeypatch.setattr(T5Stepper, "step", limited)
+
+
+def test_running_out_of_memory_in_float32_shrinks_the_batch_and_changes_nothing(monkeypatch):
+    model, requests = tiny("flan"), [Request(tokens) for tokens in inputs(30)]
+    expected = Decoder(model).decode(requests, Sampling(), 12)
+    fitting(monkeypatch, 5)
+    decoder = Decoder(model, 32)
+    assert decoder.decode(requests, Sampling(), 12) == expected
+    assert decoder.batch_size == 4
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rows", "advice"),
+    [(torch.bfloat16, 5, "'batch_size' to 16"), (torch.float32, 0, "'placement'")],
+)
+def test_running_out_of_memory_otherwise_names_the_setting(monkeypatch, dtype, rows, advice):
+    fitting(monkeypatch, rows)
+    with pytest.raises(AnalogonError, match=advice):
+        Decoder(tiny("flan").to(dtype), 32).decode([Request(tokens) for tokens in inputs(30)], Sampling(), 12)
+
+
+def test_scores_that_are_not_numbers_are_refused():
+    model = tiny("flan")
+    model.lm_head.weight.data[3, 0] = torch.nan
+    with pytest.raises(AnalogonError, match="precision"):
+        Decoder(model).decode([Request([4, 5])], Sampling(), 3)

@@ -1,0 +1,122 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from language_models import SMOL, plan, raw_outputs
+
+from analogon.errors import AnalogonError
+from analogon.models import hub
+from analogon.pipeline.generation import GeneratorSettings, solve
+
+KEY = "sk-not-for-any-file"
+
+
+class Echo(BaseHTTPRequestHandler):
+    """Answers with the prompt, or with the status that `server.status(number of the request)` gives."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with self.server.lock:
+            self.server.seen.append((self.path, self.headers["Authorization"], body))
+            status = self.server.status(len(self.server.seen))
+        text = body.get("prompt") or body["messages"][0]["content"]
+        choice = {"text": text, "message": {"content": text}, "finish_reason": "stop"}
+        reply = {"choices": [choice]} if status == 200 else {"error": self.headers["Authorization"]}
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as server:
+        server.seen, server.lock, server.status = [], threading.Lock(), lambda number: 200
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def ask(tmp_path, server):
+    (tmp_path / "prompt.txt").write_text("{c}")
+    return lambda **settings: raw_outputs(
+        tmp_path, plan("openai:m", sample=12, prompt=str(tmp_path / "prompt.txt"), **settings)
+    )
+
+
+@pytest.mark.parametrize(("chat", "path"), [(None, "/v1/chat/completions"), (False, "/v1/completions")])
+def test_concurrent_replies_keep_their_order_through_retries(tmp_path, server, ask, chat, path):
+    server.status = lambda number: {2: 429, 5: 503}.get(number, 200)
+    assert ask(chat=chat, concurrency=4) == raw_outputs(tmp_path, plan("copy-c", sample=12))
+    assert [request[0] for request in server.seen] == [path] * 14
+
+
+def test_a_failed_run_resumes_without_asking_twice_and_leaks_no_key(tmp_path, server, ask):
+    server.status = lambda number: 400 if number == 6 else 200
+    with pytest.raises(AnalogonError, match="answers so far are kept") as failure:
+        ask(concurrency=1)
+    assert KEY not in "".join(traceback.format_exception(failure.value))
+    assert ask() == raw_outputs(tmp_path, plan("copy-c", sample=12))
+    assert [key for _, key, _ in server.seen] == [f"Bearer {KEY}"] * 13
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_a_server_that_a_config_names_gets_the_key_only_on_request(server, ask):
+    ask(base_url=server.url)
+    assert KEY not in str(server.seen)
+    ask(base_url=server.url, api_key_env="OPENAI_API_KEY", greedy=True)
+    assert server.seen[-1][1] == f"Bearer {KEY}"
+
+
+def test_a_missing_key_is_named_before_any_request(server, ask):
+    with pytest.raises(AnalogonError, match="NO_SUCH_KEY holds no API key"):
+        ask(api_key_env="NO_SUCH_KEY")
+    assert not server.seen
+
+
+@pytest.fixture
+def real_server():
+    pytest.importorskip("uvicorn")
+    folder = str(hub.pinned(SMOL, "main"))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    command = [Path(sys.executable).with_name("transformers"), "serve", folder, *options]
+    with subprocess.Popen(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}) as process:
+        try:
+            while process.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            assert process.poll() is None
+            yield folder, f"http://127.0.0.1:{port}/v1"
+        finally:
+            process.terminate()
+
+
+def test_a_real_server_gives_the_local_models_greedy_answers(tmp_path, real_server):
+    folder, url = real_server
+    (tmp_path / "prompt.txt").write_text("The capital of {a} is {b}. The capital of {c} is")
+    for chat in (True, False):
+        options = {"prompt": str(tmp_path / "prompt.txt"), "chat": chat, "greedy": True, "max_new_tokens": 8}
+        local = solve("Italy", "Rome", "France", GeneratorSettings(model=SMOL, **options), device="cpu")
+        served = GeneratorSettings(model=f"openai:{folder}", base_url=url, retries=0, **options)
+        assert solve("Italy", "Rome", "France", served) == local
+        assert ("Rome" if chat else "Paris") in local

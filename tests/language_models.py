@@ -1,0 +1,77 @@
+"""Tiny random language models, and a short way to run the generation stages."""
+
+import pyarrow.parquet as pq
+import torch
+import transformers
+
+from analogon.models import hub
+from analogon.pipeline.generation import GeneratorSettings, plan_generation
+from analogon.pipeline.sources import plan_data
+from analogon.pipeline.store import Store
+
+FLAN = "google/flan-t5-small"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+END = 1
+
+_T5 = {"d_model": 16, "d_kv": 6, "d_ff": 24, "num_layers": 2, "num_heads": 3, "decoder_start_token_id": 0}
+_CAUSAL = {
+    "hidden_size": 16,
+    "intermediate_size": 24,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+}
+_BART = {f"{side}_{name}": 2 for side in ("encoder", "decoder") for name in ("layers", "attention_heads")}
+ARCHITECTURES = {
+    "flan": ("T5", _T5 | {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}),
+    "t5": ("T5", _T5),
+    "bart": ("Bart", _BART | {"d_model": 16, "forced_eos_token_id": None}),
+    "gpt2": ("GPT2", {"n_embd": 16, "n_layer": 2, "n_head": 2}),
+    "llama": ("Llama", _CAUSAL),
+    "sliding": ("Mistral", _CAUSAL | {"sliding_window": 5}),
+    "mamba": ("Mamba", {"hidden_size": 16, "num_hidden_layers": 2, "state_size": 4}),
+}
+
+
+def tiny(architecture, vocabulary=16):
+    """Its weights are large enough for its outputs to vary with its input, and to end at different lengths."""
+    name, sizes = ARCHITECTURES[architecture]
+    config = getattr(transformers, f"{name}Config")(
+        vocab_size=vocabulary, eos_token_id=END, pad_token_id=0, bos_token_id=2, **sizes
+    )
+    kind = "Seq2SeqLM" if config.is_encoder_decoder else "CausalLM"
+    torch.manual_seed(0)
+    model = getattr(transformers, f"AutoModelFor{kind}").from_config(config).eval()
+    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
+    for weight in model.parameters():
+        if weight.ndim > 1:
+            torch.nn.init.normal_(weight, std=0.5)
+    return model
+
+
+def tokenizer_of(name):
+    return transformers.AutoTokenizer.from_pretrained(hub.pinned(name, "main"))
+
+
+def save_tiny_flan(folder):
+    """It writes only the first few hundred tokens of Flan-T5's vocabulary, and reads the rest as unknown."""
+    pieces = tokenizer_of(FLAN).convert_ids_to_tokens(range(300))
+    transformers.T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=0).save_pretrained(folder)
+    tiny("flan", len(pieces)).save_pretrained(folder)
+    return folder
+
+
+def plan(model, data="starter", split="all", sample=None, seed=0, live=None, **settings):
+    generator = GeneratorSettings(model=str(model), **settings)
+    return plan_generation(plan_data(str(data)), generator, split, sample, seed, "cpu", live=live)
+
+
+def raw_outputs(results, score):
+    """What the shards of a planned score wrote, in the order of the analogies."""
+    shards = [Store(results).get(shard) for shard in score.inputs.values() if shard.stage == "generate"]
+    rows = [row for shard in shards for row in pq.read_table(shard.path / "outputs.parquet").to_pylist()]
+    return [row["output"] for row in sorted(rows, key=lambda row: row["analogy"])]
+
+
+def table(stored, name="rows"):
+    return pq.read_table(stored.path / f"{name}.parquet").to_pylist()
