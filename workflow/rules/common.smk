@@ -1,12 +1,20 @@
+import sys
+import time
+from functools import cache
 from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
+from snakemake.settings.types import DeploymentMethod
 
 from analogon.errors import AnalogonError
 from analogon.pipeline.config import parse_config
+from analogon.pipeline.failures import without_recipe
 from analogon.pipeline.plan import plan
 from analogon.pipeline.preflight import preflight
-from analogon.pipeline.rules import Rules
+from analogon.pipeline.resources import Site
+from analogon.pipeline.rules import Rules, conda_python
+
+STARTED = time.time()
 
 
 def explained(work):
@@ -17,15 +25,54 @@ def explained(work):
         raise WorkflowError(str(error)) from None
 
 
+@cache
+def site():
+    """The cluster, or None. Snakemake knows its executor only after it has read the rules."""
+    rehearsal = workflow.dryrun and workflow.nodes is not None
+    if not (workflow.non_local_exec or workflow.remote_exec or rehearsal):
+        return None
+    # Snakemake passes neither of these on to the process that runs a group on its node.
+    workflow.group_settings.group_components = {"short": 16, **workflow.group_settings.group_components}
+    workflow.execution_settings.keep_going |= workflow.remote_exec
+    return described_site
+
+
 def inputs(stage):
     """An artefact's name holds its inputs' keys, so their times say nothing."""
-    return jobs.inputs(stage, ancient)
+
+    def for_job(wildcards):
+        site()
+        return [ancient(marker) for marker in jobs.inputs(stage, wildcards)]
+
+    return for_job
 
 
-jobs = explained(lambda: Rules(plan(parse_config(config)), Path(workflow.basedir) / "workflow" / "scripts"))
+def short_group(stage):
+    def for_job(wildcards):
+        if site():
+            name = jobs.group(stage, wildcards)
+            workflow.parent_groupids[name] = "short"
+            return name
+
+    return for_job
+
+
+defaults = workflow.resource_settings.default_resources or {}
+described_site = explained(lambda: Site.of({name: resource.raw for name, resource in defaults.items()}))
+in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+python = conda_python(Path(".snakemake", "analogon")) if in_conda else (sys.executable,)
+scripts = Path(workflow.basedir) / "workflow" / "scripts"
+jobs = Rules(explained(lambda: plan(parse_config(config))), scripts, python, site)
+
+logger.addFilter(without_recipe)
+workflow.global_resources.setdefault("turn", 1)
 
 if workflow.is_main_process:
     jobs.store.unmark_damaged(jobs.plan.artefacts.values())
+
+
+resource_scopes:
+    turn="local",
 
 
 wildcard_constraints:

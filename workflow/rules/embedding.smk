@@ -8,11 +8,13 @@ rule vectors:
         jobs.log("vectors"),
     conda:
         "../../envs/cpu.yaml"
-    threads: 2
+    threads: jobs.threads("vectors")
+    resources:
+        **jobs.resources("vectors"),
     params:
         build=jobs.command("vectors"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"
 
 
 rule distractors:
@@ -25,11 +27,13 @@ rule distractors:
         jobs.log("distractors"),
     conda:
         "../../envs/cpu.yaml"
-    threads: 2
+    threads: jobs.threads("distractors")
+    resources:
+        **jobs.resources("distractors"),
     params:
         build=jobs.command("distractors"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"
 
 
 rule embed:
@@ -40,10 +44,14 @@ rule embed:
         jobs.output("embed"),
     log:
         jobs.log("embed"),
+    benchmark:
+        jobs.benchmark("embed")
     conda:
-        "../../envs/cpu.yaml"
-    threads: 16
+        jobs.environment("embed")
+    threads: jobs.threads("embed")
+    resources:
+        **jobs.resources("embed"),
     params:
         build=jobs.command("embed"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"

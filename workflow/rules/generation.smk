@@ -1,3 +1,6 @@
+ruleorder: generate_here > generate
+
+
 rule generate:
     """Write one shard of a generator's answers."""
     input:
@@ -6,13 +9,36 @@ rule generate:
         jobs.output("generate"),
     log:
         jobs.log("generate"),
+    benchmark:
+        jobs.benchmark("generate")
     conda:
-        "../../envs/cpu.yaml"
-    threads: 16
+        jobs.environment("generate")
+    threads: jobs.threads("generate")
+    resources:
+        **jobs.resources("generate"),
     params:
         build=jobs.command("generate"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"
+
+
+rule generate_here:
+    """Copy a premise, or ask a server, which a compute node may not reach."""
+    input:
+        inputs("generate"),
+    output:
+        jobs.output("generate"),
+    log:
+        jobs.log("generate"),
+    wildcard_constraints:
+        artefact=jobs.without_model("generate"),
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    params:
+        build=jobs.command("generate"),
+    shell:
+        "{params.build} {log:q} 0"
 
 
 rule score:
@@ -23,10 +49,10 @@ rule score:
         jobs.output("score"),
     log:
         jobs.log("score"),
+    localrule: True
     conda:
         "../../envs/cpu.yaml"
-    threads: 1
     params:
         build=jobs.command("score"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} 0"

@@ -6,13 +6,17 @@ rule rank:
         jobs.output("rank"),
     log:
         jobs.log("rank"),
+    group:
+        short_group("rank")
     conda:
         "../../envs/cpu.yaml"
-    threads: 1
+    threads: jobs.threads("rank")
+    resources:
+        **jobs.resources("rank"),
     params:
         build=jobs.command("rank"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"
 
 
 rule cell:
@@ -29,7 +33,7 @@ rule cell:
     params:
         build=jobs.command("cell"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} 0"
 
 
 rule pcs:
@@ -40,10 +44,14 @@ rule pcs:
         jobs.output("pcs"),
     log:
         jobs.log("pcs"),
+    group:
+        short_group("pcs")
     conda:
         "../../envs/cpu.yaml"
-    threads: 1
+    threads: jobs.threads("pcs")
+    resources:
+        **jobs.resources("pcs"),
     params:
         build=jobs.command("pcs"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"

@@ -12,7 +12,7 @@ rule data:
     params:
         build=jobs.command("data"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} 0"
 
 
 rule fetch:
@@ -29,4 +29,4 @@ rule fetch:
     params:
         build=jobs.command("fetch"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} 0"

@@ -6,7 +6,7 @@ rule tables:
         marker=jobs.run_marker,
         summary=jobs.run_folder / "summary.txt",
     log:
-        jobs.store.results / "logs" / "tables" / f"{jobs.plan.config.name}.log",
+        jobs.log("tables", jobs.plan.config.name),
     localrule: True
     conda:
         "../../envs/cpu.yaml"
@@ -17,6 +17,10 @@ rule tables:
 
 
 onerror:
+    from analogon.pipeline.failures import rescue_groups, tell_failures
     from analogon.runs import write_partial_run
 
+    if site():
+        rescue_groups(jobs)
+        tell_failures(jobs, STARTED)
     write_partial_run(jobs)

@@ -6,13 +6,17 @@ rule train_solver:
         jobs.output("train_solver"),
     log:
         jobs.log("train_solver"),
+    benchmark:
+        jobs.benchmark("train_solver")
     conda:
-        "../../envs/cpu.yaml"
-    threads: 16
+        jobs.environment("train_solver")
+    threads: jobs.threads("train_solver")
+    resources:
+        **jobs.resources("train_solver"),
     params:
         build=jobs.command("train_solver"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"
 
 
 rule train_seq2seq:
@@ -23,13 +27,17 @@ rule train_seq2seq:
         jobs.output("train_seq2seq"),
     log:
         jobs.log("train_seq2seq"),
+    benchmark:
+        jobs.benchmark("train_seq2seq")
     conda:
-        "../../envs/cpu.yaml"
-    threads: 16
+        jobs.environment("train_seq2seq")
+    threads: jobs.threads("train_seq2seq")
+    resources:
+        **jobs.resources("train_seq2seq"),
     params:
         build=jobs.command("train_seq2seq"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"
 
 
 rule train_autoencoder:
@@ -40,13 +48,17 @@ rule train_autoencoder:
         jobs.output("train_autoencoder"),
     log:
         jobs.log("train_autoencoder"),
+    benchmark:
+        jobs.benchmark("train_autoencoder")
     conda:
-        "../../envs/cpu.yaml"
-    threads: 16
+        jobs.environment("train_autoencoder")
+    threads: jobs.threads("train_autoencoder")
+    resources:
+        **jobs.resources("train_autoencoder"),
     params:
         build=jobs.command("train_autoencoder"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"
 
 
 rule train_end_to_end:
@@ -57,10 +69,14 @@ rule train_end_to_end:
         jobs.output("train_end_to_end"),
     log:
         jobs.log("train_end_to_end"),
+    benchmark:
+        jobs.benchmark("train_end_to_end")
     conda:
-        "../../envs/cpu.yaml"
-    threads: 16
+        jobs.environment("train_end_to_end")
+    threads: jobs.threads("train_end_to_end")
+    resources:
+        **jobs.resources("train_end_to_end"),
     params:
         build=jobs.command("train_end_to_end"),
     shell:
-        "{params.build} {log:q}"
+        "{params.build} {log:q} {resources.gpu}"

@@ -2,8 +2,8 @@ import json
 import sys
 from pathlib import Path
 
-from analogon.pipeline.store import Store
-from analogon.pipeline.worker import exit_status
+from analogon.pipeline.worker import build, exit_status
 
-results, recipe, log = sys.argv[1:]
-sys.exit(exit_status(lambda: Store(Path(results)).build(json.loads(recipe)), log))
+results, described, log, gpus = sys.argv[1:]
+recipe = json.loads(described)
+sys.exit(exit_status(lambda: build(Path(results), recipe, int(gpus)), recipe["name"], Path(log)))

@@ -8,7 +8,10 @@ from analogon.pipeline.rules import Rules
 from analogon.pipeline.worker import exit_status
 from analogon.runs import write_run
 
+
+def write() -> None:
+    write_run(Rules(plan(parse_config(json.loads(config))), Path(__file__).parent))
+
+
 config, log = sys.argv[1:]
-sys.exit(
-    exit_status(lambda: write_run(Rules(plan(parse_config(json.loads(config))), Path(__file__).parent)), log)
-)
+sys.exit(exit_status(write, "tables", Path(log)))

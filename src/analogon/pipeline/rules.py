@@ -1,45 +1,59 @@
 """What the Snakefile's rules look their wildcards up in."""
 
+import errno
 import json
 import shlex
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from analogon.pipeline.artefact import Artefact, code_version, fingerprint
+from analogon.errors import AnalogonError
+from analogon.pipeline.artefact import PACKAGE, Artefact, code_version, fingerprint, slugify, with_upstream
 from analogon.pipeline.plan import Plan
-from analogon.pipeline.store import MARKER, Store
+from analogon.pipeline.resources import Site, Sizes, may_use_gpu, resources, sizes_of, threads
+from analogon.pipeline.store import MANIFEST, MARKER, Store
+
+_RESOURCES = ("gpu", "gpu_model", "slurm_partition", "nodes", "mem_mb", "runtime", "turn")
 
 
 @dataclass(frozen=True)
 class Command:
-    """A shell command as a rule's param.
+    """A shell command as a rule's param, spelt out only for the jobs that run.
 
     Snakemake reruns a job when a param of a plain type changes, and passes over other types. The path of
     the interpreter or of a user's file must not cause a rerun: all that should is in the output's name.
     """
 
-    words: tuple[str, ...]
+    words: Callable[[], list[str]]
 
     def __str__(self) -> str:
-        return shlex.join(self.words)
+        return shlex.join(self.words())
 
 
 @dataclass(frozen=True)
 class Rules:
     plan: Plan
     scripts: Path
-    python: str = sys.executable
+    python: tuple[str, ...] = (sys.executable,)
+    site: Callable[[], Site | None] = lambda: None  # the cluster, if jobs go to one
+    _sizes: dict[str, Sizes] = field(default_factory=dict)
 
     @cached_property
     def store(self) -> Store:
         return Store(Path(self.plan.config.results).expanduser())
 
     def artefact(self, stage: str, wildcards: Any) -> Artefact:
-        return self.plan.artefacts[f"{stage}/{wildcards.artefact}"]
+        name = f"{stage}/{wildcards.artefact}"
+        if name not in self.plan.artefacts:  # a cluster job plans again when it starts
+            raise AnalogonError(
+                f"The config does not ask for {name}. If it, a file that it names or Analogon itself has "
+                "changed since this job was submitted, run again."
+            )
+        return self.plan.artefacts[name]
 
     def marker(self, artefact: Artefact) -> str:
         return f"{self.store.results}/store/{artefact.name}/{MARKER}"
@@ -47,20 +61,62 @@ class Rules:
     def output(self, stage: str) -> str:
         return f"{self.store.results}/store/{stage}/{{artefact}}/{MARKER}"
 
-    def log(self, stage: str, suffix: str = "log") -> str:
-        return f"{self.store.results}/logs/{stage}/{{artefact}}.{suffix}"
+    def log(self, stage: str, artefact: str = "{artefact}") -> str:
+        return f"{self.store.results}/logs/{stage}/{artefact}.log"
 
-    def inputs(self, stage: str, wrap: Callable[[str], str]) -> Callable[[Any], list[str]]:
-        return lambda wildcards: [
-            wrap(self.marker(a)) for a in self.artefact(stage, wildcards).inputs.values()
-        ]
+    def benchmark(self, stage: str) -> str:
+        return f"{self.store.results}/benchmarks/{stage}/{{artefact}}.tsv"
+
+    def without_model(self, stage: str) -> str:
+        """A pattern for the stage's artefacts that load no model."""
+        own = [each for each in self.plan.artefacts.values() if each.stage == stage]
+        return "|".join(each.name.partition("/")[2] for each in own if not each.hints.get("gpu")) or "(?!)"
+
+    def inputs(self, stage: str, wildcards: Any) -> list[str]:
+        return [self.marker(upstream) for upstream in self.artefact(stage, wildcards).inputs.values()]
 
     def command(self, stage: str) -> Callable[[Any], Command]:
-        def for_job(wildcards: Any) -> Command:
-            recipe = json.dumps(self.artefact(stage, wildcards).recipe())
-            return Command((self.python, str(self.scripts / "build.py"), str(self.store.results), recipe))
+        def words(artefact: Artefact) -> list[str]:
+            script, recipe = self.scripts / "build.py", json.dumps(artefact.recipe())
+            return [*self.python, str(script), str(self.store.results), recipe]
+
+        return lambda wildcards: Command(partial(words, self.artefact(stage, wildcards)))
+
+    def environment(self, stage: str) -> Callable[[Any], str]:
+        def for_job(wildcards: Any) -> str:
+            kind = "gpu" if may_use_gpu(self.artefact(stage, wildcards)) else "cpu"
+            return str(self.scripts.parents[1].absolute() / "envs" / f"{kind}.yaml")
 
         return for_job
+
+    def threads(self, stage: str) -> Callable[[Any], int]:
+        return lambda wildcards: threads(self.artefact(stage, wildcards), self.site())
+
+    def resources(self, stage: str) -> dict[str, Callable[..., Any]]:
+        def asking_for(name: str) -> Callable[..., Any]:
+            def for_job(wildcards: Any, attempt: int) -> Any:
+                artefact = self.artefact(stage, wildcards)
+                sizes = self._sizes_of(artefact) if name in ("mem_mb", "runtime") else Sizes()
+                return resources(artefact, sizes, self.site(), attempt).get(name)
+
+            return for_job
+
+        return {name: asking_for(name) for name in _RESOURCES}
+
+    def _sizes_of(self, artefact: Artefact) -> Sizes:
+        if artefact.name not in self._sizes:
+            for upstream in artefact.inputs.values():
+                if not (self.store.path(upstream) / MANIFEST).exists():
+                    # Snakemake answers this for a job's input with <TBD>, and asks again once it is built.
+                    raise FileNotFoundError(errno.ENOENT, "Not built yet", self.marker(upstream))
+            self._sizes[artefact.name] = sizes_of(artefact, self.store)
+        return self._sizes[artefact.name]
+
+    def group(self, stage: str, wildcards: Any) -> str:
+        """Short jobs share an allocation if they wait for the same jobs, so that none waits for another's."""
+        artefact = self.artefact(stage, wildcards)
+        upstream = sorted(each.name for each in with_upstream(artefact.inputs.values()))
+        return f"{slugify(artefact.inputs['items'].slug)}-{fingerprint(upstream)[:8]}"
 
     @property
     def run_folder(self) -> Path:
@@ -75,4 +131,13 @@ class Rules:
 
     def tables_command(self) -> Command:
         config = self.plan.config.model_dump_json(exclude_unset=True)
-        return Command((self.python, str(self.scripts / "tables.py"), config))
+        return Command(lambda: [*self.python, str(self.scripts / "tables.py"), config])
+
+
+def conda_python(links: Path) -> tuple[str, ...]:
+    """The active environment's interpreter, which sees this package and none of those installed beside it."""
+    folder = links.absolute() / fingerprint(str(PACKAGE))
+    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        (folder / PACKAGE.name).symlink_to(PACKAGE)
+    return ("env", f"PYTHONPATH={folder}", "python")

@@ -1,0 +1,43 @@
+# For jobs that may use a GPU. PyPI's torch brings its own CUDA, so this installs on a login node that has none.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - accelerate>=1.10
+      - altair>=5.5
+      - datasets>=4
+      - filelock>=3.15
+      - FrEIA>=0.2
+      - huggingface-hub>=1
+      - jinja2>=3.1
+      - jiwer>=4
+      - nltk>=3.9
+      - numba>=0.61
+      - numpy>=2
+      - openai>=2
+      - platformdirs>=4
+      - pooch>=1.8
+      - protobuf
+      - pyarrow>=19
+      - pydantic>=2.9
+      - python-calamine>=0.12
+      - pyyaml>=6
+      - rapidfuzz>=3
+      - requests>=2.32
+      - rich>=13
+      - sacrebleu>=2.4
+      - safetensors>=0.5
+      - scipy>=1.13
+      - sentence-transformers>=5.2
+      - sentencepiece
+      - sentencex>=1
+      - threadpoolctl>=3.5
+      - torch>=2.6
+      - tqdm>=4.66
+      - transformers>=5
+      - vl-convert-python>=1.7
+      - xxhash>=3.4
+      - bitsandbytes>=0.46
+      - deepspeed>=0.18
