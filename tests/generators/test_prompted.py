@@ -46,6 +46,12 @@ def test_control_tokens_in_a_premise_stay_text(name, chat):
     assert "im_end|>" in tokenizer.decode(odd, skip_special_tokens=True)
 
 
+def test_a_chat_template_that_prints_the_date_prints_a_fixed_one():
+    tokenizer = tokenizer_of(SMOL)
+    tokenizer.chat_template = "{{ strftime_now('%Y-%m-%d') }}"
+    assert tokenizer.decode(asker(tokenizer, chat=True).prompt(Premises("a", "b", "c"))) == "2025-01-01"
+
+
 def test_a_prompt_that_leaves_no_room_for_the_answer_is_refused():
     with pytest.raises(AnalogonError, match="room for 1004"):
         asker(tokenizer_of(SMOL), model=tiny("gpt2")).prompt(Premises("a", "b", "word " * 1010))

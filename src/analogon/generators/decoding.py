@@ -4,7 +4,7 @@ A finished row leaves the batch at once, and waiting requests join it in cohorts
 request draws from a random stream of its own, so only rounding ties its output to its neighbours.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
@@ -18,7 +18,7 @@ from analogon.generators import t5
 from analogon.generators.forward import ForwardStepper
 from analogon.generators.sampling import Sampling
 from analogon.generators.stepping import Cohort, Request, Stepper
-from analogon.progress import notice
+from analogon.progress import notice, progress
 
 __all__ = ["Completion", "Decoder", "Request", "Sampling"]
 
@@ -38,6 +38,7 @@ class _Row:
     given: list[int]  # what the model is fed before it writes
     random: np.random.Generator
     written: list[int] = field(default_factory=list)
+    finished: bool = False
 
     def token(self, position: int) -> int:
         return self.given[position] if position < len(self.given) else self.written[-1]
@@ -49,11 +50,11 @@ class _Running:
     rows: list[_Row]
     position: int  # of the token to feed next
 
-    def drop(self, finished: dict[int, Completion]) -> None:
+    def drop_finished(self) -> None:
         """The last rows fill the holes, so that as few as can be are moved."""
-        alive = [place for place, row in enumerate(self.rows) if row.number not in finished]
+        alive = [place for place, row in enumerate(self.rows) if not row.finished]
         movers = iter(reversed(alive))
-        order = [p if self.rows[p].number not in finished else next(movers) for p in range(len(alive))]
+        order = [next(movers) if self.rows[p].finished else p for p in range(len(alive))]
         if 0 < len(order) < len(self.rows):
             self.cohort.keep(order)
         self.rows = [self.rows[place] for place in order]
@@ -104,7 +105,10 @@ class Decoder:
                     self._row(n, request, seed) for n, request in enumerate(requests) if n not in finished
                 ]
                 try:
-                    self._run(rows, sampling, max_new_tokens, stop, finished)
+                    with progress("Decoding", len(rows), "answer") as bar:
+                        for number, completion in self._run(rows, sampling, max_new_tokens, stop):
+                            finished[number] = completion
+                            bar.update()
                 except torch.OutOfMemoryError:
                     self._shrink()
         finally:
@@ -116,13 +120,8 @@ class Decoder:
         return _Row(number, request, [*opening, *request.prefix], np.random.default_rng([seed, number]))
 
     def _run(
-        self,
-        waiting: list[_Row],
-        sampling: Sampling,
-        limit: int,
-        stop: Stop | None,
-        finished: dict[int, Completion],
-    ) -> None:
+        self, waiting: list[_Row], sampling: Sampling, limit: int, stop: Stop | None
+    ) -> Iterator[tuple[int, Completion]]:
         # The longest go first: they tend to run longest, and they show at once whether the batch fits.
         waiting.sort(key=lambda row: (-len(row.request), tuple(row.request.tokens)))
         causal = not self._model.config.is_encoder_decoder
@@ -142,10 +141,11 @@ class Decoder:
                     row.written.append(token)
                 ended = token in self._ends or (stop is not None and stop(row.written))
                 if ended or len(row.written) == limit:
-                    finished[row.number] = Completion(row.written, not ended)
+                    row.finished = True
+                    yield row.number, Completion(row.written, not ended)
             for group in running:
                 group.position += 1
-                group.drop(finished)
+                group.drop_finished()
             running = [group for group in running if group.rows]
 
     def _step(self, running: list[_Running], sampling: Sampling) -> list[tuple[_Row, int]]:

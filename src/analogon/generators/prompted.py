@@ -1,7 +1,9 @@
 """A language model that is shown worked examples and then asked (section 4 of the SATS paper)."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from analogon.errors import AnalogonError
@@ -12,6 +14,9 @@ from analogon.models.language import as_text, decode_tokens, marked_ids, round_t
 
 # For models, such as T5, that state no limit: attention grows with the square of the length.
 LONGEST_PROMPT = 4096
+# Some chat templates print the date, which would give other answers tomorrow.
+_NOW = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")
+_TODAY = date(2025, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,13 @@ class Prompted:
     def prompt(self, premises: Premises) -> list[int]:
         text = fill(self.template, Premises(*(as_text(self.tokenizer, premise) for premise in premises)))
         if self.chat:
-            message = {"role": "user", "content": text}
-            text = self.tokenizer.apply_chat_template([message], add_generation_prompt=True, tokenize=False)
+            undated = _NOW.sub(
+                lambda call: repr(_TODAY.strftime(call[2])), self.tokenizer.get_chat_template()
+            )
+            messages = [{"role": "user", "content": text}]
+            text = self.tokenizer.apply_chat_template(
+                messages, chat_template=undated, add_generation_prompt=True, tokenize=False
+            )
         tokens = marked_ids(self.tokenizer, text, special=not self.chat)
         if len(tokens) > (room := self._room()):
             raise AnalogonError(

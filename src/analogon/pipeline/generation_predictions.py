@@ -31,16 +31,14 @@ def read_predictions(path: Path, whole: AnalogySet, split: str | None) -> dict[i
 
 
 def _read_table(path: Path) -> tuple[Table, list[str]]:
-    errors = []
-    for name in _ANSWERS:
-        try:
-            table = read_columns(path, [name], ["analogy", *_NAMING])
-        except AnalogonError as error:
-            errors.append(error)
-        else:
-            return table, table.columns[name]
-    # The reader names the column when that is what it misses. Any other fault is the one to show.
-    raise next((e for e, name in zip(errors, _ANSWERS, strict=True) if f"'{name}'" not in str(e)), errors[0])
+    table = read_columns(path, [], [*_ANSWERS, "analogy", *_NAMING])
+    names = [name for name in _ANSWERS if name in table.columns]
+    if len(names) != 1:
+        raise AnalogonError(
+            f"{path} needs a header with just one of the columns 'answer' and 'prediction'. Name the column, "
+            "or give a .txt file with one answer a line."
+        )
+    return table, table.columns[names[0]]
 
 
 def _in_order(path: Path, answers: list[str], analogies: AnalogySet, split: str) -> dict[int, str]:
