@@ -1,6 +1,9 @@
 # The SATS paper's Tables 2, 4 and 5, at its full settings. This needs a GPU cluster: see docs/cluster.md.
 name: paper
 
+# A job that finds no GPU fails, and generation runs in bfloat16.
+device: cuda
+
 encoders:
   Flan-T5: { model: google/flan-t5-base }
   BERT: { model: google-bert/bert-base-uncased }
@@ -26,9 +29,17 @@ generators:
   Prompted-Base: { model: google/flan-t5-base, shards: 2 }
   Prompted-Large: { model: google/flan-t5-large, shards: 4 }
   Prompted-XL: { model: google/flan-t5-xl, shards: 8 }
+  # XXL's weights take 22 GB. Here each of 16 jobs holds them on one GPU, of 40 GB or more.
   Prompted-XXL: { model: google/flan-t5-xxl, shards: 16 }
+  # On smaller GPUs, use one of these lines in its place. With the layers spread over two GPUs:
+  # Prompted-XXL: { model: google/flan-t5-xxl, shards: 16, placement: device_map, gpus: 2 }
+  # With one GPU, and the rest offloaded to the host:
+  # Prompted-XXL: { model: google/flan-t5-xxl, shards: 16, placement: device_map, max_memory: { gpu: 12GiB, cpu: 32GiB } }
+  # With the weights split among four DeepSpeed ranks, which needs the deepspeed extra:
+  # Prompted-XXL: { model: google/flan-t5-xxl, shards: 4, placement: deepspeed, gpus: 4 }
 
 sweeps:
+  # Tables 2 and 4. Each encoder also gets its PCS, and each solver all four candidate sets.
   - datasets: [sats]
     encoders: [Flan-T5, BERT, RoBERTa, DeBERTa, DeBERTa-V3, SBERT, FastText]
     solvers: [3cosadd, feedforward, abelian, nearest-c]
@@ -38,6 +49,7 @@ sweeps:
     encoders: [E2E-3CosAdd, E2E-FF, E2E-Abelian]
     generators: [E2E-3CosAdd, E2E-FF, E2E-Abelian]
 
+  # Table 5, with the end-to-end models above.
   - datasets: [sats]
     generators: [Seq2Seq-Base, Seq2Seq-Large, Prompted-Base, Prompted-Large, Prompted-XL, Prompted-XXL]
 

@@ -22,6 +22,28 @@ _PACKAGE = Path(__file__).parent
 # A wheel carries the workflow inside the package; a clone has it at the top.
 WORKFLOW = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
 
+# The store locks each artefact and publishes it whole, so a run that was killed needs no clearing up.
+_DEFAULTS = [
+    "--keep-going",
+    "--nolock",
+    "--rerun-incomplete",
+    "--rerun-triggers",
+    "mtime",
+    "--scheduler",
+    "greedy",
+]
+_RUN_NO_JOB = (
+    "dryrun",
+    "dag",
+    "rulegraph",
+    "summary",
+    "lint",
+    "report",
+    "unlock",
+    "list_rules",
+    "conda_create_envs_only",
+)
+
 
 def run(config: str | os.PathLike[str] | None = None, options: Sequence[str] = ()) -> pa.Table:
     """Run a config's sweeps through Snakemake, and return the rows of all its cells.
@@ -41,7 +63,13 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
     from snakemake.utils import update_config
 
     command = ["--snakefile", str(WORKFLOW / "Snakefile"), *options]
-    _, given = parse_args(command)
+    try:
+        _, given = parse_args(command)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        advice = " `analogon init` writes the profile 'slurm'." if "slurm" in options else ""
+        raise AnalogonError(f"Snakemake refused these options; the cause is above.{advice}") from None
     default = next(
         path for path in (Path("config/config.yaml"), WORKFLOW / "config/config.yaml") if path.exists()
     )
@@ -51,16 +79,21 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
         update_config(raw, layer)
     checked = parse_config(raw)
 
-    here = Path(given.directory or ".").absolute()
-    if given.directory is None and not given.dryrun:  # else the Snakefile makes these checks, in more words
+    runs_jobs = not any(getattr(given, name) for name in _RUN_NO_JOB)
+    if given.directory is None and runs_jobs:  # else the Snakefile makes these checks, in more words
         preflight([cell.artefact for cell in plan(checked).cells], Store(Path(checked.results).expanduser()))
-    command += ["--configfile", *(str(file.absolute()) for file in files), "--keep-going"]
-    command += [] if given.cores or given.jobs else ["--cores", "all"]
-    command += [] if given.quiet is not None or given.dryrun else ["--quiet", "rules", "host", "reason"]
+    # Of two values for an option, Snakemake takes the later, so the user's win. A profile's would lose.
+    defaults = [] if given.profile else _DEFAULTS
+    defaults = defaults + (["--quiet", "rules", "host", "reason"] if runs_jobs else [])
+    defaults += [] if given.cores or given.jobs else ["--cores", "all"]
+    command = [*defaults, *command, "--configfile", *(str(file.absolute()) for file in files)]
     if subprocess.run([sys.executable, "-m", "snakemake", *command], check=False).returncode:
         raise AnalogonError("The run did not finish; the cause is above. Finished results are kept.")
-    folder = here / Path(checked.results).expanduser() / "runs" / checked.name
-    return None if given.dryrun or given.targets or given.until or not folder.is_dir() else folder
+    folder = (
+        Path(given.directory or ".").absolute() / Path(checked.results).expanduser() / "runs" / checked.name
+    )
+    whole = runs_jobs and not (given.targets or given.until or given.omit_from)
+    return folder if whole and folder.is_dir() else None
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

@@ -22,5 +22,5 @@ onerror:
 
     if site():
         rescue_groups(jobs)
-        tell_failures(jobs, STARTED)
+    tell_failures(jobs, STARTED)
     write_partial_run(jobs)

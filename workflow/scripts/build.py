@@ -4,6 +4,5 @@ from pathlib import Path
 
 from analogon.pipeline.worker import build, exit_status
 
-results, described, log, gpus = sys.argv[1:]
-recipe = json.loads(described)
-sys.exit(exit_status(lambda: build(Path(results), recipe, int(gpus)), recipe["name"], Path(log)))
+results, recipe, log, gpus = sys.argv[1:]
+sys.exit(exit_status(lambda: build(Path(results), json.loads(recipe), int(gpus)), Path(log)))

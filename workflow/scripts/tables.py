@@ -14,4 +14,4 @@ def write() -> None:
 
 
 config, log = sys.argv[1:]
-sys.exit(exit_status(write, "tables", Path(log)))
+sys.exit(exit_status(write, Path(log)))

@@ -1,31 +1,38 @@
-"""What Snakemake's main process does about failed jobs."""
+"""What Snakemake's main process does about failed jobs, and keeping their messages in sight."""
 
 import logging
 import re
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 from analogon.errors import AnalogonError
 from analogon.pipeline.resources import SHORT_STAGES
 from analogon.pipeline.rules import Rules
-from analogon.pipeline.worker import ERROR, FAILED
+from analogon.pipeline.worker import ERROR
 from analogon.progress import notice
 
 _ECHO = re.compile(r"Command '.*' (returned non-zero exit status -?\d+|died with [^\n]*>)\.", re.DOTALL)
+_CHATTER = re.compile(
+    r"Assuming unrestricted|Building DAG|Using shell|Provided |Rules claiming|Conda environments: ignored"
+    r"|Select jobs|Execute \d|Finished jobid|Exiting because|(WorkflowError:\n)?At least one job"
+)
+_STOPPED = "It was stopped: cancelled, or out of time or memory. Run again to resume it."
 
 
 def without_recipe(record: logging.LogRecord) -> bool:
     """A log filter. A job's command holds its whole recipe, and Snakemake's echo of it buries the message."""
-    if record.levelno < logging.ERROR:
-        return True
-    if hasattr(record, "shellcmd"):
-        record.shellcmd = None
-    for member in getattr(record, "job_error_info", []):
-        member["shellcmd"] = None
-    if echo := _ECHO.search(str(record.msg)):
-        record.msg = f"A job {echo[1]}, with no message. If it was killed, it may have run out of memory."
-        return echo[1] != f"returned non-zero exit status {FAILED}"
+    if record.levelno >= logging.ERROR:
+        for fields in (vars(record), *getattr(record, "job_error_info", [])):
+            fields["shellcmd"] = None
+        if echo := _ECHO.search(str(record.msg)):
+            record.msg = f"A job {echo[1]}. Its message follows when the run ends."
     return True
+
+
+def without_chatter(record: logging.LogRecord) -> bool:
+    """A log filter. Snakemake's own `--quiet` would take the count of finished steps along with these."""
+    return not _CHATTER.match(str(record.msg))
 
 
 def rescue_groups(rules: Rules) -> None:
@@ -40,10 +47,13 @@ def rescue_groups(rules: Rules) -> None:
 
 
 def tell_failures(rules: Rules, since: float) -> None:
-    """A cluster job's message goes to a log that no one is watching."""
-    for artefact in rules.plan.artefacts.values():
-        log = Path(rules.log(*artefact.name.split("/")))
-        if not rules.store.find(artefact) and log.exists() and log.stat().st_mtime >= since:
-            _, found, message = log.read_text(encoding="utf-8").partition(f"{ERROR}{artefact.name}:")
-            cause = "It was stopped: cancelled, or out of time or memory. See its SLURM log, named above."
-            notice(f"{found}{message.rstrip()}" if found else f"{ERROR}{artefact.name}: {cause}")
+    """The message of each job that has failed since then, from its log. Jobs with one cause share it."""
+    failed = [name for name, artefact in rules.plan.artefacts.items() if not rules.store.find(artefact)]
+    logs: dict[str, list[Path]] = defaultdict(list)
+    for name in failed or [f"tables/{rules.plan.config.name}"]:
+        log = Path(rules.log(*name.split("/")))
+        if log.exists() and log.stat().st_mtime >= since:
+            logs[log.read_text(encoding="utf-8").partition(ERROR)[2].strip() or _STOPPED].append(log)
+    for message, (log, *others) in logs.items():
+        more = f" and {len(others)} more" if others else ""
+        notice(f"\nError in {log.parent.name}/{log.stem}{more}: {message}\nLog: {log}\n")

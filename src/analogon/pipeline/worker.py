@@ -11,10 +11,8 @@ from typing import Any
 
 from analogon.errors import AnalogonError
 from analogon.pipeline.store import Store
-from analogon.progress import notice
 
-FAILED = 3  # the exit status of a job that has said why it failed
-ERROR = "Error in "
+ERROR = "\nThe job failed:\n"  # in a log, what follows this is for the user
 
 
 def build(results: Path, recipe: dict[str, Any], gpus: int) -> None:
@@ -27,8 +25,8 @@ def build(results: Path, recipe: dict[str, Any], gpus: int) -> None:
     Store(results).build(recipe)
 
 
-def exit_status(work: Callable[[], object], name: str, log: Path) -> int:
-    """Do the work. A failure is told at the end of the log, and on standard error where the user is watching."""
+def exit_status(work: Callable[[], object], log: Path) -> int:
+    """Do the work. The log says where it ran and, at its end, why it failed."""
     where = {"host": platform.node(), "python": sys.executable}
     where |= {key: os.environ[key] for key in ("SLURM_JOB_ID", "CUDA_VISIBLE_DEVICES") if key in os.environ}
     heading = "".join(f"{key}: {value}\n" for key, value in where.items())
@@ -37,9 +35,8 @@ def exit_status(work: Callable[[], object], name: str, log: Path) -> int:
         with redirect_stdout(sys.stderr):  # a user's factory may print
             work()
     except Exception as error:
-        expected, trace = isinstance(error, AnalogonError), traceback.format_exc()
-        message = f"{ERROR}{name}: {error}" if expected else f"{ERROR}{name}:\n{trace}"
-        notice(message)
-        log.write_text(f"{heading}{trace if expected else ''}{message}\n", encoding="utf-8")
-        return FAILED
+        trace = traceback.format_exc()
+        told = f"{trace}{ERROR}{error}\n" if isinstance(error, AnalogonError) else f"{ERROR}{trace}"
+        log.write_text(heading + told, encoding="utf-8")
+        return 1
     return 0
