@@ -18,17 +18,19 @@ trained:
     <<: *short
     task: end-to-end
     solver: 3cosadd
+    steps: 50
+    validate_every: 10
+    validation_sample: 64
     max_new_tokens: 64
     warmup:
       corpora:
         - ~/nltk_data/corpora/gutenberg/bryant-stories.txt
         - ~/nltk_data/corpora/gutenberg/chesterton-thursday.txt
       max_tokens: 48
-      steps: 300
+      steps: 150
       batch_size: 24
-      epochs: 2
       learning_rate: 3.0e-4
-      validate_every: 50
+      validate_every: 25
       validation_sample: 128
       precision: bfloat16
   E2E-Feedforward: { <<: *end-to-end, solver: feedforward }
@@ -37,7 +39,7 @@ trained:
 sweeps:
   - datasets: [sats]
     generators: [Seq2Seq, E2E-3CosAdd, E2E-Feedforward, E2E-Abelian]
-    sample: 320
+    sample: 256
 
   - datasets: [sats]
     encoders: [E2E-3CosAdd, E2E-Feedforward, E2E-Abelian]

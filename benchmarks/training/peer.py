@@ -5,11 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import transformers
+from accelerate.utils import extract_model_from_parallel
 from numpy.typing import NDArray
 from torch import nn
+from transformers import PrinterCallback, Trainer, TrainingArguments
 
 from analogon.training.task import Schedule
+
+# The first call imports DeepSpeed where it is installed, which is no part of the Trainer's work.
+extract_model_from_parallel(nn.Identity())
 
 
 def batches(schedule: Schedule, examples: NDArray) -> NDArray:
@@ -28,7 +32,7 @@ def run_trainer(
 ) -> list[dict[str, float]]:
     """The Trainer's log."""
     with tempfile.TemporaryDirectory() as folder:
-        settings = transformers.TrainingArguments(
+        settings = TrainingArguments(
             folder,
             optim="adafactor",
             learning_rate=schedule.learning_rate,
@@ -42,7 +46,7 @@ def run_trainer(
             report_to=[],
             **arguments,
         )
-        trainer = transformers.Trainer(model, settings, collate, list(examples), **options)
-        trainer.remove_callback(transformers.PrinterCallback)
+        trainer = Trainer(model, settings, collate, list(examples), **options)
+        trainer.remove_callback(PrinterCallback)
         trainer.train()
     return trainer.state.log_history

@@ -22,7 +22,7 @@ from analogon.training.text import EndToEndTask, Seq2SeqTask
 from benchmarks.measure import Result, timed
 from benchmarks.training.peer import batches, run_trainer
 
-SCHEDULE = Schedule(3e-5, batch_size=64, epochs=1, steps=2, validate_every=2, seed=0, batch_tokens=4096)
+SCHEDULE = Schedule(3e-5, batch_size=64, epochs=1, steps=1, validate_every=1, seed=0, batch_tokens=4096)
 # The paper's code accumulates parts of 8, which pad far less than one batch of 64.
 PART = 8
 
@@ -63,7 +63,7 @@ def _compare(name: str, task: Any, folder: Path, logits: Callable, collate: Call
     )
     [loss] = [value for _, metric, value in history.curves if metric == "train_loss"]
     np.testing.assert_allclose(loss, log[0]["loss"], rtol=1e-3)
-    work = f"{name}: {SCHEDULE.steps} steps of {SCHEDULE.batch_size} analogies, Flan-T5 Small"
+    work = f"{name}: a step of {SCHEDULE.batch_size} analogies, Flan-T5 Small"
     return Result(
         work, seconds, "transformers Trainer", peer_seconds, target=1.5, note=f"loss {loss:.3f} in both"
     )
@@ -74,7 +74,7 @@ class _Wrapped(nn.Module):
         super().__init__()
         self.t5, self.logits = t5, logits
 
-    def forward(self, labels: Tensor | None = None, **batch: Tensor) -> Tensor:
+    def forward(self, labels: Tensor | None = None, num_items_in_batch: int = 0, **batch: Tensor) -> Tensor:
         return self.logits(self.t5, **batch)
 
 

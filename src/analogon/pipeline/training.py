@@ -53,7 +53,7 @@ class HubCorpus(Settings):
 
 class Warmup(Training):
     corpora: tuple[str | HubCorpus, ...] = Field(  # a string is a text file, or a folder of them
-        (
+        default=(
             HubCorpus(dataset="sentence-transformers/reddit-title-body", column="body"),
             HubCorpus(dataset="olm/olm-wikipedia-20221220"),
         ),

@@ -50,8 +50,8 @@ def train_model(job: Job) -> Facts:
 def train_as_rank(job: dict[str, Any]) -> Facts | None:
     inputs = {name: Stored(Path(path)) for name, path in job["inputs"].items()}
     files = {name: Path(path) for name, path in job["files"].items()}
-    paths = {"inputs": inputs, "files": files, "out": Path(job["out"]), "work": Path(job["work"])}
-    return _train(Job(**job | paths)) or None
+    job |= {"inputs": inputs, "files": files, "out": Path(job["out"]), "work": Path(job["work"])}
+    return _train(Job(**job)) or None
 
 
 def _train(job: Job) -> Facts:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NoReturn, TypeVar
@@ -63,6 +63,7 @@ class _Run:
         self.optimiser = Adafactor(task.model.to(accelerator.device), schedule.learning_rate)
         self.weights = self.optimiser.parameters
         self.best = {name: torch.zeros_like(value, device="cpu") for name, value in self.weights.items()}
+        groups: dict[str, Mapping[str, torch.Tensor]]
         groups = {"weights": self.weights, "moments": self.optimiser.moments, "best": self.best}
         self.state = {f"{kind}/{name}": t for kind, group in groups.items() for name, t in group.items()}
         self.history = checkpoint.restore(path, self.state)

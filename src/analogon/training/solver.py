@@ -98,7 +98,7 @@ class SolverTask(Task):
 
 def _known(analogies: AnalogySet, split: str, space: Space) -> Examples:
     """The numbers of the split's analogies whose four texts have vectors."""
-    known = (space.row[split_analogies(analogies, split)] >= 0).all(axis=1)
+    known = space.row[split_analogies(analogies, split)].min(axis=1) >= 0
     if not known.any():
         raise AnalogonError(f"The encoder knows all four terms of no {split} analogy. Use another encoder.")
     if not known.all():
@@ -129,6 +129,6 @@ def _replay(predicted: Vectors) -> Solver:
     def probe(premises: Premises) -> Probes:
         nonlocal predicted
         asked, predicted = np.split(predicted, [len(premises.a)])
-        return towards(asked, np.arange(len(asked)))
+        return towards(asked.astype(np.float64), np.arange(len(asked)))
 
     return Solver(probe, batch=_AT_ONCE)
