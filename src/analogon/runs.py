@@ -21,8 +21,8 @@ from analogon.pipeline.rows import labelled_rows
 from analogon.pipeline.rules import Rules
 from analogon.pipeline.store import Store, Stored
 from analogon.progress import notice
-from analogon.report.formats import latex, markdown, terminal, write_csv
 from analogon.report.contents import report_of
+from analogon.report.formats import latex, markdown, terminal, write_csv
 from analogon.report.leaderboards import comparison_rows
 from analogon.report.page import page
 from analogon.report.results import KINDS, CellFiles, Results, Upstream

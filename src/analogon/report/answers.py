@@ -15,11 +15,11 @@ _GENERATED = {"exact_match": "d", "copy_a": "a", "copy_b": "b", "copy_c": "c"}
 
 
 def read_answers(cell: CellFiles, columns: Sequence[str]) -> pa.Table:
-    """`analogy`, `landed`, and those of `columns` that the cell has."""
+    """`analogy`, `landed`, any `rank`, and these columns of text."""
     assert cell.folder
-    coded = ["landed"] if cell.kind == "retrieval" else None
+    coded = ["landed", *columns] if cell.kind == "retrieval" else None  # few texts, each many times
     file = pq.ParquetFile(cell.folder / "analogies.parquet", read_dictionary=coded)
-    wanted = {"analogy", "landed", *_GENERATED, *columns}
+    wanted = {"analogy", "landed", "rank", *_GENERATED, *columns}
     table = file.read([name for name in file.schema_arrow.names if name in wanted], use_threads=False)
     if cell.kind == "retrieval":
         return table

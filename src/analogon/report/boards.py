@@ -11,6 +11,7 @@ from typing import Any
 
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.outcomes import CANDIDATE_SETS
+from analogon.report.formats import plain
 from analogon.report.results import KINDS, CellFiles, Results
 from analogon.report.tables import SEEDS_NOTE, Row, marked, notes_for
 
@@ -47,6 +48,11 @@ class Entry:
     @property
     def name(self) -> str:
         return " · ".join(self.names.values())
+
+    @property
+    def label(self) -> str:
+        """The name, where there is little room."""
+        return " · ".join(map(short, self.names.values()))
 
     @property
     def model(self) -> str:
@@ -95,7 +101,10 @@ class Board:
 
     @property
     def place(self) -> str:
-        return ", ".join(filter(None, (short(self.dataset), self.split, self.options)))
+        split = "" if self.split in ("", "all") else f"{self.split} split"
+        if self.split == "all" and self.finished and self.analogies.relations[0].split:
+            split = "all splits"
+        return ", ".join(filter(None, (short(self.dataset), split, self.options)))
 
     @property
     def heading(self) -> str:
@@ -108,7 +117,8 @@ class Board:
     @property
     def analogies(self) -> AnalogySet:
         """Only a board with a finished entry is sure to have them."""
-        assert (analogies := self.finished[0].cell.analogies) is not None
+        analogies = self.finished[0].cell.analogies
+        assert analogies is not None
         return analogies
 
     @cached_property
@@ -153,6 +163,15 @@ def shown(entries: Iterable[Entry]) -> list[Entry]:
     return list(dict.fromkeys([*finished[:SHOWN], *baseline]))
 
 
+def one_a_system(entries: Iterable[Entry]) -> list[Entry]:
+    """Each system's first finished entry."""
+    first: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.finished:
+            first.setdefault(entry.name, entry)
+    return list(first.values())
+
+
 def notes_on(entries: Sequence[Entry]) -> tuple[str, ...]:
     """What a reader must know about these entries."""
     rows = [row | entry.names for entry in entries for row in entry.rows.get(("overall", "all"), ())]
@@ -162,7 +181,7 @@ def notes_on(entries: Sequence[Entry]) -> tuple[str, ...]:
 
 def short(label: str, length: int = 40) -> str:
     """Long labels are mostly paths, which differ at their ends."""
-    return label if len(label) <= length else f"…{label[1 - length :]}"
+    return plain(label if len(label) <= length else f"…{label[1 - length :]}")
 
 
 def _entries(results: Results, kind: str) -> dict[tuple[str, ...], list[Entry]]:

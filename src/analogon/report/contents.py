@@ -10,7 +10,7 @@ from analogon.report.leaderboards import Leaderboard, leaderboard_tables, leader
 from analogon.report.model_plots import model_size, training_curves
 from analogon.report.published import published_table
 from analogon.report.results import Results
-from analogon.report.tables import Table
+from analogon.report.tables import MARKS, Table
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,12 @@ class Report:
         return [each for section in self.sections for each in section.leaderboards]
 
     @property
+    def marks(self) -> list[str]:
+        """The notes on the marks that the best systems carry."""
+        names = "".join(each.best.entry.name for each in self.leaderboards if each.best)
+        return [f"{mark} {note}" for mark, note in MARKS.items() if mark in names]
+
+    @property
     def tables(self) -> list[Table]:
         return leaderboard_tables(self.leaderboards) + ([self.published] if self.published.rows else [])
 
@@ -50,14 +56,13 @@ def report_of(results: Results) -> Report:
 
 def _section(board: Board, boards: Sequence[Board]) -> Section:
     ranked = leaderboards(board)
-    own = {
-        each.candidates: _drawn([plots.landings(each), plots.heat_map(board, each.candidates)])
-        for each in ranked
-    }
+    own: dict[str, list[Figure]] = {}
     if board.kind == "retrieval":
-        figures = [plots.candidate_drop(board), plots.adaptive_weights(board)]
+        own = {name: _drawn([plots.heat_map(board, name, "top1")]) for name in board.by_candidates}
+        figures = [plots.candidate_drop(board), plots.landings(board, ranked), plots.adaptive_weights(board)]
     elif board.kind == "generation":
-        figures = [model_size(board)]
+        figures = [model_size(board), plots.landings(board, ranked)]
+        figures += [plots.heat_map(board, "", score) for score in ("exact_match", "edit_f1")]
     else:
         wanted = ("retrieval", board.dataset, board.split, board.options)
         figures = [
@@ -65,7 +70,7 @@ def _section(board: Board, boards: Sequence[Board]) -> Section:
             for other in boards
             if (other.kind, other.dataset, other.split, other.options) == wanted
         ]
-        figures.append(plots.heat_map(board, ""))
+        figures.append(plots.heat_map(board, "", "pcs"))
     return Section(board, ranked, own, _drawn(figures))
 
 

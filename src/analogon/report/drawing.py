@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from analogon.report.boards import short
-from analogon.report.formats import plain
 
 Spec = dict[str, Any]
 
@@ -64,7 +63,7 @@ def captions(labels: Iterable[str]) -> Mapping[str, str]:
     """A short text for each label, and no two the same: a plot would merge their marks."""
     found: dict[str, str] = {}
     for label in dict.fromkeys(labels):
-        text = short(plain(label), 48)
+        text = short(label, 48)
         found[label] = f"{text} ({len(found) + 1})" if text in found.values() else text
     return found
 
@@ -83,7 +82,9 @@ def number(field: str, title: str | None, **more: Any) -> Spec:
     return {"field": field, "type": "quantitative", "title": title} | more
 
 
-def panels(rows: list[dict[str, Any]], columns: int = 4) -> Spec:
+def panels(rows: list[dict[str, Any]], columns: int = 4, own_y: bool = False) -> Spec:
     """One small plot for each value of `panel`, in the order of the rows."""
     order = list(dict.fromkeys(row["panel"] for row in rows))
-    return {"facet": nominal("panel", sort=order), "columns": min(columns, len(order))}
+    # A shared x axis would be drawn under the empty places of the last row too.
+    resolve = {"axis": {"x": "independent"}, "scale": {"y": "independent"} if own_y else {}}
+    return {"facet": nominal("panel", sort=order), "columns": min(columns, len(order)), "resolve": resolve}

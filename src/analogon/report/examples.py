@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from analogon.data.sample import sample, spell_out
 from analogon.report.answers import read_answers
-from analogon.report.boards import Board, Entry, short, shown
+from analogon.report.boards import Board, Entry, shown
 
 ANALOGIES = 400  # of a board, at most
 ANSWERS = 60_000  # over the whole page
@@ -66,7 +66,7 @@ def _board(board: Board, entries: Sequence[Entry], size: int, texts: dict[str, i
         "entries": [
             {
                 "system": entry.name,
-                "label": " · ".join(map(short, entry.names.values())),
+                "label": entry.label,
                 "candidates": entry.candidates,
                 "answers": _answers(entry, numbers, texts),
             }
@@ -77,12 +77,11 @@ def _board(board: Board, entries: Sequence[Entry], size: int, texts: dict[str, i
 
 def _answers(entry: Entry, numbers: NDArray[np.int64], texts: dict[str, int]) -> list[list[int] | None]:
     columns = _TEXTS[entry.cell.kind]
-    table = read_answers(entry.cell, ("rank", *columns))
-    places = pc.index_in(pa.array(numbers), table["analogy"].cast(pa.int64()))
+    table = read_answers(entry.cell, columns)
+    table = table.take(pc.index_in(pa.array(numbers), table["analogy"].cast(pa.int64())))
+    spelled = {name: table[name].cast(pa.string()).to_pylist() for name in ("landed", *columns)}
+    ranks = table["rank"].to_pylist() if "rank" in table.column_names else [0] * len(table)
     return [
-        None
-        if row["analogy"] is None
-        else [texts[row["landed"]], row.get("rank") or 0]
-        + [texts[row[name]] for name in columns if row.get(name) is not None]
-        for row in table.take(places).to_pylist()
+        landed and [texts[landed], rank or 0, *(texts[text] for text in own if text is not None)]
+        for rank, landed, *own in zip(ranks, *spelled.values(), strict=True)
     ]

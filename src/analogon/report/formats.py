@@ -22,8 +22,8 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
-        "†": r"\textdagger{}",
-        "‡": r"\textdaggerdbl{}",
+        "†": r"$^\dagger$",
+        "‡": r"$^\ddagger$",
         "±": r"$\pm$",
     }
 )

@@ -26,7 +26,7 @@ class Gap:
         return self.p_holm < LEVEL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Line:
     entry: Entry
     rank: int | None  # None where it saw the answer, or did not finish
@@ -48,6 +48,10 @@ class Leaderboard:
     @property
     def baseline(self) -> Line | None:
         return next((line for line in self.lines if line.rank and line.entry.is_baseline), None)
+
+    @property
+    def lowest_ceiling(self) -> float | None:
+        return min(filter(None, (line.entry.mean("ceiling") for line in self.lines)), default=None)
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -17,12 +17,18 @@ _STAGES = {
     "train_autoencoder": "The autoencoder's warm-up",
     "train_end_to_end": "End-to-end models",
 }
+_SIZES = {
+    "values": [digit * 10**power for power in range(3, 13) for digit in (1, 3)],
+    "labelExpr": "replace(format(datum.value, '~s'), 'G', 'B')",
+    "labelSeparation": 6,
+    "grid": False,
+}
 _RUNS, _POINTS = 20, 150  # in a plot, and on a curve
 
 
 def model_size(board: Board) -> Figure | None:
     sized = [entry for entry in shown(board.entries) if entry.cell.parameters][:_RUNS]
-    if len({entry.cell.parameters for entry in sized}) < 2:
+    if len(sizes := {entry.cell.parameters or 0 for entry in sized}) < 2:
         return None
     sized.sort(key=lambda entry: (_method(entry), entry.cell.parameters))
     names, baseline = captions(e.name for e in sized), [e for e in board.finished if e.is_baseline][:1]
@@ -37,13 +43,13 @@ def model_size(board: Board) -> Figure | None:
         "x": number(
             "size",
             "Parameters",
-            scale={"type": "log", "nice": False, "padding": 14},
-            axis={"tickCount": 4, "labelExpr": "replace(format(datum.value, '~s'), 'G', 'B')", "grid": False},
+            scale={"type": "log", "nice": False, "domain": [min(sizes) / 2, max(sizes) * 2]},
+            axis=_SIZES,
         ),
         "y": number("score", None, axis={"tickCount": 5}),
     }
     view = {
-        "width": 185,
+        "width": 200,
         "height": 170,
         "layer": [
             {
@@ -60,7 +66,7 @@ def model_size(board: Board) -> Figure | None:
             },
         ],
     }
-    spec = chart(rows, view, **panels(rows), resolve={"scale": {"y": "independent"}})
+    spec = chart(rows, view, **panels(rows, own_y=True))
     caption = "Grey lines join models of one method, and the dashed line is copy-c."
     if len(sized) + len(baseline) < len(board.finished):
         caption += f" It shows {len(sized)} generators whose weights are on this machine."
@@ -101,10 +107,10 @@ def _curves(stage: str, title: str, runs: dict[Path, tuple[str, int]]) -> Figure
     rows.sort(key=lambda row: ("loss" not in row["panel"], row["panel"]))
     value = number("value", None, scale={"zero": False}, axis={"tickCount": 5})
     view = {
-        "width": 240,
+        "width": 280,
         "height": 160,
         "encoding": {
-            "x": number("step", "Step", axis={"tickCount": 4, "format": "~s"}),
+            "x": number("step", "Step", axis={"tickCount": 4}),
             "color": _colour("run", names.values()),
         },
         "layer": [
@@ -117,7 +123,7 @@ def _curves(stage: str, title: str, runs: dict[Path, tuple[str, int]]) -> Figure
     }
     caption = "A dot marks the checkpoint that was kept."
     caption += f" It shows {len(chosen)} of {len(runs):,} runs." if len(chosen) < len(runs) else ""
-    spec = chart(rows, view, **panels(rows, 3), resolve={"scale": {"y": "independent"}})
+    spec = chart(rows, view, **panels(rows, 3, own_y=True))
     return Figure(stage.replace("_", "-"), title, caption, spec)
 
 

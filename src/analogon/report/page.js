@@ -34,19 +34,19 @@ function counted(values, all, describe) {
 
 /** The text, with the words marked that are not in its longest common subsequence with d. */
 function against(text, d) {
-  const [own, other] = [text.split(/(?<=\s)/), d.split(/\s/)];
-  const same = (i, j) => own[i].trimEnd() === other[j];
+  const [own, other] = [text.split(" "), d.split(" ")];
+  const same = (i, j) => own[i] === other[j];
   const common = Array.from({ length: own.length + 1 }, () => new Uint16Array(other.length + 1));
   for (let i = own.length - 1; i >= 0; i--)
     for (let j = other.length - 1; j >= 0; j--)
       common[i][j] = same(i, j) ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
   if (2 * common[0][0] < own.length) return [text];
   let j = 0;
-  return own.map((word, i) => {
+  return own.flatMap((word, i) => {
     while (j < other.length && !same(i, j) && common[i][j + 1] >= common[i + 1][j]) j++;
-    if (j === other.length || !same(i, j)) return element("mark", "", word);
+    if (j === other.length || !same(i, j)) return [i ? " " : "", element("mark", "", word)];
     j++;
-    return word;
+    return [i ? " " : "", word];
   });
 }
 
@@ -131,7 +131,7 @@ function browse() {
     size === asked ? `all ${asked} analogies.` : `a random sample of ${size} of the ${asked} analogies.`,
     systems.size < board.systems ? `It has ${systems.size} of the ${board.systems} systems.` : "",
     board.seeds ? "Answers are those of the first seed." : "",
-    "Marked words differ from d.",
+    "Where an answer is close to d, the words that differ are marked.",
   ].join(" ");
 }
 

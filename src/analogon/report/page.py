@@ -13,7 +13,6 @@ from analogon.report.boards import Board, Entry, short
 from analogon.report.contents import Report
 from analogon.report.drawing import Figure
 from analogon.report.examples import examples_json
-from analogon.report.formats import plain
 from analogon.report.leaderboards import TITLES, Leaderboard
 from analogon.version import __version__
 
@@ -50,7 +49,7 @@ def page(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"score": _score, "signed": _signed, "count": "{:,.0f}".format}
-    environment.filters |= {"short": lambda label: short(plain(label))}
+    environment.filters |= {"short": short}
     environment.globals |= {
         "columns": _columns,
         "reach": _reach,

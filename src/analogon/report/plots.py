@@ -5,9 +5,10 @@ from statistics import fmean
 
 import numpy as np
 
-from analogon.report.boards import Board, Entry, shown
+from analogon.report.boards import Board, Entry, one_a_system, shown
 from analogon.report.drawing import COLOURS, INK, MUTED, Figure, captions, chart, nominal, number, panels
 from analogon.report.leaderboards import TITLES, Leaderboard
+from analogon.report.tables import Row
 
 RELATIONS = 40  # in a plot
 PANELS = 12
@@ -26,26 +27,33 @@ LANDINGS = {
     "unknown word": "#59626c",
 }
 _SHARE = {"scale": {"domain": [0, 1]}, "axis": {"tickCount": 5}}
+_NAMES = {"domain": False, "ticks": False, "labelPadding": 6}
+_HEAT = {
+    "top1": "Top-1 accuracy",
+    "pcs": "PCS",
+    "exact_match": "Exact match",
+    "edit_f1": "Edit F1",
+}
 _KATO = ("3cosadd", "3cosmul", "adaptive", "adaptive-heldout")
 
 
-def heat_map(board: Board, candidates: str) -> Figure | None:
+def heat_map(board: Board, candidates: str, score: str) -> Figure | None:
     entries, every = shown(board.by_candidates[candidates]), board.by_candidates[candidates]
-    relations, cut = _relations(board, entries)
+    relations, cut = _relations(board, entries, score)
     systems, names = captions(entry.name for entry in entries), captions(relations)
     rows = [
-        {"system": systems[entry.name], "relation": names[relation], "score": score}
+        {"system": systems[entry.name], "relation": names[relation], "score": value}
         for entry in entries
         for relation in relations
-        if (score := entry.mean(board.score, "relation", relation)) is not None
+        if (value := entry.mean(score, "relation", relation)) is not None
     ]
-    if not rows:
+    if not any(row["score"] for row in rows):
         return None
-    title, low = (TITLES[board.kind], 0) if board.kind in TITLES else ("PCS", 0.5)
-    scale = {"domain": [low, 1], "range": ["#f4f7fa", "#0b4f8a"], "interpolate": "lab", "clamp": True}
+    low = 0.5 if score == "pcs" else 0
+    scale = {"domain": [low, 1], "range": ["#f4f8fc", "#0a5ba3"], "interpolate": "rgb", "clamp": True}
     dark = {"test": f"datum.score > {low + 0.6 * (1 - low)}", "value": "white"}
     view = {
-        "width": {"step": 36 if len(relations) <= 20 else 28},
+        "width": {"step": 44 if len(relations) <= 16 else 32 if len(relations) <= 26 else 26},
         "height": {"step": 20},
         "encoding": {
             "x": nominal(
@@ -53,7 +61,7 @@ def heat_map(board: Board, candidates: str) -> Figure | None:
                 scale={"domain": list(names.values())},
                 axis={"orient": "top", "labelAngle": -45, "labelAlign": "left", "domain": False},
             ),
-            "y": nominal("system", axis={"domain": False, "ticks": False, "labelPadding": 6}),
+            "y": nominal("system", axis=_NAMES),
         },
         "layer": [
             {
@@ -70,40 +78,47 @@ def heat_map(board: Board, candidates: str) -> Figure | None:
         ],
     }
     caption = "Relations run from the highest mean score to the lowest." + cut + _left_out(entries, every)
-    return Figure(_name(board, "relations", candidates), f"{title} by relation", caption, chart(rows, view))
+    title = f"{_HEAT[score]} by relation" + (f": {candidates}" if candidates else "")
+    return Figure(
+        _name(board, score.replace("_", "-"), "by-relation", candidates), title, caption, chart(rows, view)
+    )
 
 
-def landings(leaderboard: Leaderboard) -> Figure | None:
-    every = [line.entry for line in leaderboard.lines]
-    entries = shown(every)
-    systems = captions(entry.name for entry in entries)
-    rows = [
-        {"system": systems[line.entry.name], "landed": place, "order": order, "share": line.landings[place]}
-        for line in leaderboard.lines
-        if line.entry in entries
+def landings(board: Board, leaderboards: Sequence[Leaderboard]) -> Figure | None:
+    every = [line.entry for each in leaderboards for line in each.lines]
+    first = shown(one_a_system(every))
+    systems = captions(entry.name for entry in first)
+    rows: list[Row] = [
+        {"panel": each.candidates, "system": systems[line.entry.name], "landed": place}
+        | {"order": order, "share": line.landings[place]}
+        for each in leaderboards
+        for line in each.lines
+        if line.entry.name in systems
         for order, place in enumerate(LANDINGS)
         if place in line.landings
     ]
-    if not rows:
-        return None
     places = [place for place in LANDINGS if any(row["landed"] == place for row in rows)]
+    if set(places) <= {"d", "other"}:  # it would repeat the leaderboard
+        return None
     colours = {"domain": places, "range": [LANDINGS[place] for place in places]}
     view = {
-        "width": 560,
+        "width": min(560, 780 // len({row["panel"] for row in rows})),
         "height": {"step": 20},
         "mark": "bar",
         "encoding": {
             "x": number("share", "Share of answers", **_SHARE),
-            "y": nominal("system", axis={"domain": False, "ticks": False, "labelPadding": 6}),
-            "color": nominal("landed", scale=colours, legend={"columns": 6}),
+            "y": nominal("system", scale={"domain": list(systems.values())}, axis=_NAMES),
+            "color": nominal("landed", scale=colours, legend={"columns": 0}),
             "order": number("order", None),
         },
     }
-    caption = "d is right. a, b and c are the premises"
+    caption = "d is right; a, b and c are the premises"
     if any("distractor" in place for place in places):
-        caption += ", and a distractor is a text with one word swapped, dropped or replaced"
-    name = _name(leaderboard.board, "landings", leaderboard.candidates)
-    return Figure(name, "Where answers land", f"{caption}.{_left_out(entries, every)}", chart(rows, view))
+        caption += "; a distractor is a near miss of the text that it is named for"
+    spec = chart(rows, view, **(panels(rows) if board.kind == "retrieval" else {}))
+    return Figure(
+        _name(board, "landings"), "Where answers land", f"{caption}.{_left_out(first, every)}", spec
+    )
 
 
 def candidate_drop(board: Board) -> Figure | None:
@@ -121,7 +136,7 @@ def candidate_drop(board: Board) -> Figure | None:
     ]
     accuracy = number("top1", TITLES["retrieval"], **_SHARE)
     view = {
-        "width": 240 if len(encoders) < 4 else 205,
+        "width": _panel_width(len(encoders)),
         "height": 200,
         "encoding": {
             "x": nominal("candidates", scale={"domain": sets, "padding": 0.3}, axis={"labelAngle": 0}),
@@ -155,7 +170,7 @@ def adaptive_weights(board: Board) -> Figure | None:
     encoders = captions(list(weighted)[:4])
     solvers = captions(list(dict.fromkeys(entry.names["solver"] for entry in compared))[: len(COLOURS)])
     entries = [entry for entry in compared if entry.model in encoders and entry.names["solver"] in solvers]
-    relations, cut = _relations(board, entries)
+    relations, cut = _relations(board, entries, "top1")
     names = captions(relations)
     rows = [
         {
@@ -169,14 +184,14 @@ def adaptive_weights(board: Board) -> Figure | None:
     ]
     solver = nominal("solver", scale={"domain": list(solvers.values())})
     view = {
-        "width": 520 if len(encoders) == 1 else 720 // len(encoders) - 10,
-        "height": {"step": 20},
-        "mark": {"type": "point", "size": 45, "strokeWidth": 1.5, "opacity": 0.9},
+        "width": min(520, 760 // len(encoders)),
+        "height": {"step": 6 * len(solvers) + 8, "for": "position"},
+        "mark": "bar",
         "encoding": {
             "x": number("top1", TITLES["retrieval"], **_SHARE),
-            "y": nominal("relation", scale={"domain": list(names.values())}, axis={"grid": True}),
+            "y": nominal("relation", scale={"domain": list(names.values())}, axis=_NAMES),
             "color": solver,
-            "shape": solver,
+            "yOffset": solver,
         },
     }
     caption = f"Kato and Hidaka's comparison, on the candidate set “{candidates}”.{cut}{_left_out(entries, compared)}"
@@ -196,7 +211,7 @@ def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
     ]
     encoders = captions(list(dict.fromkeys(entry.model for entry in offsets))[:PANELS])
     entries = list({(e.model, e.candidates): e for e in offsets if e.model in encoders}.values())
-    relations, cut = _relations(retrieval, entries, 5 * RELATIONS) if entries else ([], "")
+    relations, cut = _relations(retrieval, entries, "top1", 5 * RELATIONS)
     rows = [
         {"panel": encoders[entry.model], "candidates": entry.candidates, "pcs": pcs, "top1": top1}
         for entry in entries
@@ -216,7 +231,7 @@ def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
     }
     chance = {"type": "rule", "strokeDash": [3, 3], "color": MUTED}
     view = {
-        "width": 240 if len(encoders) < 4 else 205,
+        "width": _panel_width(len(encoders)),
         "height": 200,
         "layer": [
             {"mark": {"type": "point", "filled": True, "size": 40}, "encoding": points},
@@ -233,13 +248,13 @@ def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
     )
 
 
-def _relations(board: Board, entries: Sequence[Entry], most: int = RELATIONS) -> tuple[list[str], str]:
+def _relations(
+    board: Board, entries: Sequence[Entry], score: str, most: int = RELATIONS
+) -> tuple[list[str], str]:
     """The scored relations, easiest first; of very many an even spread, and a sentence that says so."""
     means = {}
     for relation in board.analogies.relations if entries else ():
-        scores = [
-            score for e in entries if (score := e.mean(board.score, "relation", relation.name)) is not None
-        ]
+        scores = [mean for e in entries if (mean := e.mean(score, "relation", relation.name)) is not None]
         if scores:
             means[relation.name] = fmean(scores)
     ordered = sorted(means, key=lambda name: -means[name])
@@ -257,6 +272,10 @@ def _left_out(entries: Sequence[Entry], every: Sequence[Entry]) -> str:
         len({entry.name for entry in every if entry.finished}),
     )
     return f" It shows {some} of {total:,} systems; the tables have all." if some < total else ""
+
+
+def _panel_width(count: int) -> int:
+    return min(360, 900 // min(count, 4))
 
 
 def _name(board: Board, *parts: str) -> str:

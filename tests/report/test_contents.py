@@ -1,0 +1,189 @@
+"""What the report holds, for runs of many shapes."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from analogon.report import examples
+from analogon.report.boards import boards_of
+from analogon.report.contents import report_of
+from analogon.report.drawing import captions
+from analogon.report.model_plots import model_size
+from analogon.report.page import page
+
+
+def read(run, name):
+    return pq.read_table(run.folder / f"{name}.parquet").to_pylist()
+
+
+def texts_of(svg):
+    return [node.text for node in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
+
+
+def figures(run):
+    return sorted(path.stem for path in run.folder.glob("figures/*.svg"))
+
+
+def test_a_leaderboard_ranks_neither_a_hole_nor_a_solver_that_saw_the_answer(awkward):
+    neither = report_of(awkward.results).leaderboards[0]
+    solvers = [line.entry.names["solver"] for line in neither.lines]
+    assert solvers[4:] == ["adaptive†", "adaptive†", "3cosmul", "3cosmul"]
+    assert [line.rank is None for line in neither.lines] == [False] * 4 + [True] * 4
+    scores = [line.entry.mean("top1") for line in neither.lines[:4]]
+    assert scores == sorted(scores, reverse=True)
+    assert neither.best.entry.name == f"{awkward.encoder} · 3cosadd"
+
+
+def test_gaps_are_the_differences_of_the_tables_scores(awkward):
+    scores = {("", row["generator"]): row["exact_match"] for row in read(awkward, "table5-overall")}
+    for row in read(awkward, "table2-overall"):
+        scores |= {(name, f"{row['encoder']} · {row['solver']}"): row[name] for name in ("neither", "both")}
+    gaps = read(awkward, "comparisons")
+    assert Counter(gap["against"] for gap in gaps) == {"next": 3 + 3 + 1, "baseline": 4 + 4 + 1}
+    for gap in gaps:
+        first, second = (scores[gap["candidates"], gap[side]] for side in ("system", "other"))
+        assert gap["value"] == pytest.approx(
+            first - second, abs=0.02 if gap["kind"] == "generation" else 1e-9
+        )
+        if gap["against"] == "baseline" and gap["kind"] == "retrieval":
+            assert gap["other"] == gap["system"].rpartition(" · ")[0] + " · nearest-c"
+    assert {gap["real"] for gap in gaps} == {True, False}
+
+
+def test_landings_agree_with_the_scored_rows(awkward):
+    _, both, _ = report_of(awkward.results).leaderboards
+    for line in both.lines[:6]:
+        shares = Counter(line.landings)
+        made = sum(share for place, share in shares.items() if "distractor" in place)
+        wanted = [line.entry.mean(name) for name in ("top1", "is_a", "is_b", "is_c", "is_distractor")]
+        assert [*(shares[place] for place in "dabc"), made] == pytest.approx(wanted)
+
+
+def test_plots_are_exported_with_the_users_names_as_text(awkward):
+    assert figures(awkward) == [
+        *(
+            f"generation-my-set-all-sample-100-{name}"
+            for name in ("edit-f1-by-relation", "exact-match-by-relation")
+        ),
+        "generation-my-set-all-sample-100-landings",
+        *(f"pcs-my-set-all-{name}" for name in ("accuracy", "pcs-by-relation")),
+        *(f"retrieval-my-set-all-{name}" for name in ("adaptive", "drop", "landings")),
+        "retrieval-my-set-all-top1-by-relation-neither",  # with distractors, sums of word vectors score 0
+    ]
+    for name in figures(awkward):
+        assert (awkward.folder / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+    drawn = texts_of(
+        (awkward.folder / "figures/retrieval-my-set-all-top1-by-relation-neither.svg").read_text()
+    )
+    assert {awkward.markup, "__proto__", f"{awkward.encoder} · adaptive†"} <= set(drawn)
+    rows = [
+        row
+        for row in read(awkward, "retrieval")
+        if (row["level"], row["candidates"]) == ("relation", "neither")
+    ]
+    assert sorted(float(text) for text in drawn if re.fullmatch(r"\d\.\d\d", text)) == pytest.approx(
+        sorted(row["top1"] for row in rows), abs=0.0051
+    )
+
+
+def test_labels_that_differ_far_from_their_ends_stay_apart():
+    assert len(set(captions([f"{i}{'x' * 80}" for i in range(3)]).values())) == 3
+
+
+def test_the_examples_shrink_to_their_budget(awkward, monkeypatch):
+    monkeypatch.setattr(examples, "BYTES", 20_000)
+    data = examples.examples_json(boards_of(awkward.results))
+    retrieval, generation = json.loads(data)["boards"]
+    assert len(data.encode()) <= 20_000
+    assert 4 <= len(retrieval["analogies"]) < retrieval["asked"] == 224
+    assert all(answer for entry in generation["entries"] for answer in entry["answers"])
+
+
+def test_hundreds_of_systems_give_a_page_that_says_what_it_leaves_out(awkward):
+    results, rows, cells = awkward.results, [], []
+    own = [row for row in results.retrieval.to_pylist() if row["candidates"] == "both"]
+    for copy in range(25):
+        rows += [row | {"encoder": f"{row['encoder']}{copy}"} for row in own]
+        cells += [
+            replace(cell, labels=cell.labels | {"encoder": f"{cell.labels['encoder']}{copy}"})
+            for cell in results.cells
+            if cell.labels.get("candidates") == "both"
+        ]
+    many = replace(results, retrieval=pa.Table.from_pylist(rows), cells=tuple(cells))
+    report = report_of(many)
+    assert len(report.tables[0].rows) == 200
+    assert re.search(r"It shows 4[01] of 150 systems", page(report))
+
+
+def test_a_word_set_with_many_relations_and_unknown_words(tmp_path, finish):
+    rng, pairs = (
+        np.random.default_rng(0),
+        [(f"r{r}", f"a{r}.{i}", f"b{r}.{i}") for r in range(60) for i in range(3)],
+    )
+    (tmp_path / "words.tsv").write_text("\n".join(map("\t".join, [("relation", "a", "b"), *pairs])))
+    words = [word for _, *both in pairs for word in both]
+    for name, known in (("all", words), ("most", words[36:])):
+        (tmp_path / name).write_text(
+            "".join(f"{w} {' '.join(map(str, rng.normal(size=3)))}\n" for w in known)
+        )
+    sweep = {
+        "datasets": [str(tmp_path / "words.tsv")],
+        "encoders": [str(tmp_path / n) for n in ("all", "most")],
+    }
+    run = finish(tmp_path, {"sweeps": [sweep | {"pcs": False}]})
+    text = (run.folder / "report.html").read_text()
+    assert re.findall(r'<button type="button" data-tab="(\w+)"', text) == ["neither", "premises"]
+    assert all(words in text for words in ("40 of 60 relations", "<td>0.900</td>", "There is no baseline"))
+    assert {gap["n"] for gap in read(run, "comparisons")} == {54 * 6}
+
+
+def test_a_rewrite_drops_stale_files_and_keeps_the_users(tmp_path, pair_folder, vector_file, finish):
+    sweep = {"datasets": [str(pair_folder)], "encoders": [str(vector_file)], "candidates": ["neither"]}
+    run = finish(tmp_path, {"sweeps": [sweep]})
+    (run.folder / "figures/mine.svg").write_text("mine")
+    finish(tmp_path, {"sweeps": [sweep | {"solvers": []}]})
+    assert figures(run) == ["mine", "pcs-my-pairs-test-pcs-by-relation"]
+    assert not list(run.folder.glob("table2*"))
+
+
+def test_a_set_that_could_not_be_read_is_a_hole(tmp_path, pair_folder, finish):
+    sweep = {"datasets": [str(pair_folder), "starter"], "generators": ["copy-b"], "sample": 5}
+    run = finish(tmp_path, {"sweeps": [sweep]}, lambda labels: labels["dataset"] == "starter")
+    text = (run.folder / "report.html").read_text()
+    assert "2 of 4 cells did not finish" in text
+    assert re.search(r"<code>data/starter-\w+</code>: 2", text)
+
+
+def test_a_trained_model_has_its_curves_its_mark_and_its_size(tmp_path, finish):
+    from planted import save_tiny_t5, write_sentence_set
+    from transformers import T5ForConditionalGeneration
+
+    trained = {
+        "task": "seq2seq",
+        "model": str(save_tiny_t5(tmp_path / "t5")),
+        "steps": 2,
+        "validate_every": 1,
+    }
+    sweep = {"datasets": [str(write_sentence_set(tmp_path / "set.tsv"))], "generators": ["tiny"], "sample": 2}
+    config = {"device": "cpu", "trained": {"tiny": trained | {"batch_size": 2, "validation_sample": 2}}}
+    run = finish(tmp_path, config | {"sweeps": [sweep]})
+    drawn = texts_of((run.folder / "figures/train-seq2seq.svg").read_text())
+    assert {"tiny‡", "train loss", "validation loss"} <= set(drawn)
+    tiny, copy = run.results.cells
+    assert tiny.parameters == T5ForConditionalGeneration.from_pretrained(tmp_path / "t5").num_parameters()
+    assert copy.parameters is None
+
+    rows = run.results.generation.to_pylist()
+    rows += [row | {"generator": "huge"} for row in rows if row["generator"] == "tiny"]
+    huge = replace(tiny, labels=tiny.labels | {"generator": "huge"}, parameters=11_000_000_000)
+    (board,) = boards_of(
+        replace(run.results, generation=pa.Table.from_pylist(rows), cells=(tiny, copy, huge))
+    )
+    assert {"tiny‡", "huge‡", "METEOR ↑"} <= set(texts_of(model_size(board).svg))
