@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from analogon.report import examples
+from analogon.pipeline.cell_stage import LANDINGS
+from analogon.report import examples, plots
 from analogon.report.boards import boards_of
 from analogon.report.contents import report_of
 from analogon.report.drawing import captions
@@ -64,6 +65,10 @@ def test_landings_agree_with_the_scored_rows(awkward):
         made = sum(share for place, share in shares.items() if "distractor" in place)
         wanted = [line.entry.mean(name) for name in ("top1", "is_a", "is_b", "is_c", "is_distractor")]
         assert [*(shares[place] for place in "dabc"), made] == pytest.approx(wanted)
+
+
+def test_every_landing_has_a_colour():
+    assert tuple(plots.LANDINGS) == LANDINGS
 
 
 def test_plots_are_exported_with_the_users_names_as_text(awkward):

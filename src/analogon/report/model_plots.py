@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from analogon.report.boards import Board, Entry, shown
 from analogon.report.drawing import COLOURS, MUTED, Figure, Spec, captions, chart, nominal, number, panels
 from analogon.report.results import CellFiles
+from analogon.report.tables import Row
 
 _SCORES = {"exact_match": "Exact match ↑", "wer": "WER ↓", "meteor": "METEOR ↑", "bleu": "BLEU ↑"}
 _STAGES = {
@@ -93,7 +94,8 @@ def training_curves(cells: Iterable[CellFiles]) -> Iterator[Figure]:
 
 def _curves(stage: str, title: str, runs: dict[Path, tuple[str, int]]) -> Figure:
     chosen = dict(list(runs.items())[:_RUNS])
-    names, rows = captions(name for name, _ in chosen.values()), []
+    names = captions(name for name, _ in chosen.values())
+    rows: list[Row] = []
     for folder, (name, best) in chosen.items():
         curves = pq.ParquetFile(folder / "curves.parquet").read().to_pylist()
         steps = sorted({point["step"] for point in curves})
@@ -128,7 +130,8 @@ def _curves(stage: str, title: str, runs: dict[Path, tuple[str, int]]) -> Figure
 
 
 def _method(entry: Entry) -> str:
-    return entry.cell.signature.get("training", "prompted").partition("@")[0]
+    kinds = [each.settings["kind"] for each in entry.cell.upstream if each.stage == "generate"]
+    return entry.cell.signature.get("training", "".join(kinds[:1])).partition("@")[0]
 
 
 def _colour(field: str, names: Iterable[str]) -> Spec:

@@ -29,7 +29,7 @@ _COLUMNS = {  # a heading, and 1 or -1 where more or less is better than the bas
     "retrieval": {"top5": ("Top-5", 0), "mrr": ("MRR", 0)},
     "generation": {
         "edit_f1": ("Edit F1", 1),
-        "wer": ("WER ↓", -1),
+        "wer": ("WER\N{NO-BREAK SPACE}↓", -1),
         "meteor": ("METEOR", 1),
         "bleu": ("BLEU", 1),
         "copy_c": ("Copies c", 0),

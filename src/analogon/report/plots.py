@@ -204,7 +204,7 @@ def adaptive_weights(board: Board) -> Figure | None:
 
 def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
     scored = {entry.model: entry for entry in consistency.finished}
-    sets = [name for name in ("neither", "premises") if name in retrieval.by_candidates]
+    sets: list[str] = [name for name in ("neither", "premises") if name in retrieval.by_candidates]
     sets = sets or list(retrieval.by_candidates)[:1]
     offsets = [
         e for e in retrieval.finished if e.method == "3cosadd" and e.candidates in sets and e.model in scored
@@ -212,7 +212,7 @@ def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
     encoders = captions(list(dict.fromkeys(entry.model for entry in offsets))[:PANELS])
     entries = list({(e.model, e.candidates): e for e in offsets if e.model in encoders}.values())
     relations, cut = _relations(retrieval, entries, "top1", 5 * RELATIONS)
-    rows = [
+    rows: list[Row] = [
         {"panel": encoders[entry.model], "candidates": entry.candidates, "pcs": pcs, "top1": top1}
         for entry in entries
         for relation in relations

@@ -29,7 +29,7 @@ _TABLE_5 = {
 }
 _COPY_C = {"wer": 0.86, "meteor": 0.54, "bleu": 0.23}
 _SAMPLING = {"eta": 6e-4, "top_k": 50, "temperature": 1.0}
-_TRAINING = {
+_TRAINING: dict[tuple[str, str], dict[str, object]] = {
     ("end-to-end", "google/flan-t5-base"): {"learning_rate": 1e-4, "epochs": 1, "solver": "3cosadd"},
     ("seq2seq", "google/flan-t5-base"): {"learning_rate": 3e-5, "epochs": 3},
     ("seq2seq", "google/flan-t5-large"): {"learning_rate": 1e-5, "epochs": 3},
