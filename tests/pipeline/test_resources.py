@@ -14,9 +14,10 @@ import yaml
 from workflows import ROOT
 
 from analogon.errors import AnalogonError
+from analogon.pipeline.artefact import Artefact
 from analogon.pipeline.config import parse_config
 from analogon.pipeline.plan import plan
-from analogon.pipeline.resources import Site
+from analogon.pipeline.resources import Site, Sizes, resources
 from analogon.pipeline.rules import Rules
 from analogon.pipeline.worker import build
 
@@ -144,3 +145,10 @@ def test_the_papers_dry_run_needs_no_network_and_has_the_jobs_that_the_docs_list
     ):
         listed[rule] += int(count)
     assert Counter(rule for rule, _ in jobs) == listed
+
+
+@pytest.mark.parametrize("limit", [30, 200, 1440])
+def test_a_full_group_of_slow_ranks_stays_within_the_time_limit(limit):
+    site, huge = Site(max_runtime=limit), Sizes(stored=10**10, analogies=10**6)
+    each = resources(Artefact("rank", "slow", "", ""), huge, site, attempt=3)["runtime"]
+    assert limit / 2 < site.group_size * each <= limit

@@ -32,7 +32,7 @@ def site():
     if not (workflow.non_local_exec or workflow.remote_exec or rehearsal):
         return None
     # Snakemake passes neither of these on to the process that runs a group on its node.
-    workflow.group_settings.group_components = {"short": 16, **workflow.group_settings.group_components}
+    workflow.group_settings.group_components = {"short": described_site.group_size}
     workflow.execution_settings.keep_going |= workflow.remote_exec
     return described_site
 

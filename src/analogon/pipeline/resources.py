@@ -21,6 +21,7 @@ _GPU_FLOPS, _CPU_FLOPS = 5e12, 1e11
 _HALF_PRECISION_GAIN = 4
 _BYTES_A_SECOND = 2e7  # read from a shared disk, and parsed
 _START_MINUTES = 5
+_TORCH_MINUTES = 10  # to import it from a cold shared disk
 _TOKENS_A_WORD = 1.5
 _PROMPT_TOKENS = 500
 _WARMUP_TOKENS = 60  # of a sentence, once in the encoder and once in the decoder
@@ -35,6 +36,11 @@ class Site(BaseModel, frozen=True, coerce_numbers_to_str=True):
     max_runtime: PositiveInt | None = None  # minutes
     max_mem_mb: PositiveInt | None = None
     emulated_gpus: bool = False  # jobs ask for their GPUs even under 'device: cpu'
+
+    @property
+    def group_size(self) -> int:
+        """How many short jobs share an allocation. Their times add up, and each may need an hour."""
+        return max(1, min(16, self.max_runtime // 60)) if self.max_runtime else 16
 
     @classmethod
     def of(cls, defaults: Mapping[str, Any]) -> "Site":
@@ -116,7 +122,8 @@ def resources(artefact: Artefact, sizes: Sizes, site: Site | None, attempt: int)
     memory = _at_most(growth * _megabytes(artefact, sizes), site.max_mem_mb if site else None)
     asked: dict[str, Any] = {"gpu": count, "turn": int(waits), "mem_mb": memory}
     if site:
-        runtime = _at_most(growth * _minutes(artefact, sizes), site.max_runtime)
+        limit = site.max_runtime and site.max_runtime // (site.group_size if waits else 1)
+        runtime = _at_most(growth * _minutes(artefact, sizes), limit)
         asked |= {"nodes": 1, "runtime": runtime, "slurm_partition": site.slurm_partition}
         if count:
             asked["gpu_model"] = site.gpu_model
@@ -152,7 +159,7 @@ def _minutes(artefact: Artefact, sizes: Sizes) -> float:
         seconds += 0.2 * _examples(artefact.settings, sizes) / artefact.settings["batch_size"]
     if "factory" in artefact.files or "code" in artefact.files:  # nothing tells how large the model is
         seconds += 3600
-    return _START_MINUTES + seconds / 60
+    return _START_MINUTES + (_TORCH_MINUTES if artefact.hints.get("gpu") else 0) + seconds / 60
 
 
 def _examples(settings: Mapping[str, Any], sizes: Sizes) -> float:
