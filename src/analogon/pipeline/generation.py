@@ -7,12 +7,12 @@ from typing import Any
 
 from analogon.errors import AnalogonError, unknown
 from analogon.extension import source_file
-from analogon.generators import prompt
+from analogon.generators import guided, prompt
 from analogon.generators.plain import COPIES
 from analogon.models.trained import read_card
 from analogon.pipeline.artefact import Artefact, code_version
 from analogon.pipeline.digests import Local
-from analogon.pipeline.generation_settings import GeneratorSettings, plain_url
+from analogon.pipeline.generation_settings import GUIDED, GeneratorSettings, plain_url
 from analogon.pipeline.sources import ModelSource, plan_model
 
 __all__ = ["GeneratorSettings", "plan_generation", "plan_scoring", "plan_wordnet", "solve"]
@@ -108,6 +108,8 @@ def _plan_generator(
         return named | {"kind": "object", "id": id(live)}, ModelSource("object"), {"object": live}
     if source is not None or settings.kind == "local":
         return _plan_local(settings, seed, device, source)
+    if settings.kind == "guided":
+        return _plan_guided(settings, seed, device)
     if settings.kind == "served":
         keyed, hints = _plan_served(settings)
         return named | keyed, ModelSource(settings.model), hints
@@ -129,7 +131,7 @@ def _plan_local(
         and not folder.exists()
     ):
         raise unknown("baseline", settings.model, COPIES)
-    precision = settings.precision or ("bfloat16" if device == "cuda" else "float32")
+    precision = _precision(settings, device)
     sampling = settings.model_dump(include={"greedy"} if settings.greedy else {"eta", "top_k", "temperature"})
     keyed: dict[str, Any] = {"seed": seed, "sampling": sampling, "precision": precision}
     if not trained:
@@ -146,6 +148,29 @@ def _plan_local(
         keyed["running"] = running
     hints = running | settings.model_dump(include={"max_memory", "trusted"}) | {"device": device, "gpu": True}
     return keyed, source or plan_model(settings.model, settings.revision, settings.trusted), hints
+
+
+def _plan_guided(
+    settings: GeneratorSettings, seed: int, device: str
+) -> tuple[dict[str, Any], ModelSource, dict[str, Any]]:
+    precision = _precision(settings, device)
+    keyed: dict[str, Any] = {"kind": "guided", "search": guided.VERSION, "seed": seed, "precision": precision}
+    if precision != "float32":
+        keyed["batch_size"] = settings.batch_size
+    model = plan_model(settings.model.removeprefix(GUIDED), settings.revision, settings.trusted)
+    source = ModelSource(
+        f"guided-{model.slug}", model.inputs, model.files | {"guide": Local.of(guided.WEIGHTS)}
+    )
+    hints = settings.model_dump(include={"batch_size", "trusted"}) | {
+        "device": device,
+        "gpu": True,
+        "gpus": 1,
+    }
+    return keyed, source, hints
+
+
+def _precision(settings: GeneratorSettings, device: str) -> str:
+    return settings.precision or ("bfloat16" if device == "cuda" else "float32")
 
 
 def _plan_served(settings: GeneratorSettings) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -23,6 +23,8 @@ def signature(job: Job, generator: Generator) -> dict[str, Any]:
         parts["prompt"] = fingerprint(settings["template"])[:8]
     if settings["kind"] == "factory":
         parts["model"] = f"{settings['model']}@{fingerprint([job.digests['code'], settings['options']])[:8]}"
+    if settings["kind"] == "guided":
+        parts |= {"model": model_identity(job), "guide": f"{settings['search']}@{job.digests['guide'][:8]}"}
     if "sampling" in settings:
         from analogon.generators.sampling import Sampling
 
@@ -90,6 +92,17 @@ def _prompted(job: Job) -> Generator:
     )
 
 
+def _guided(job: Job) -> Generator:
+    from analogon.generators.guided.generator import Guided
+    from analogon.generators.guided.guide import Guide
+    from analogon.models.language import load_language_model
+    from analogon.models.placement import choose_device
+
+    device, precision = choose_device(job.hints["device"]), job.settings["precision"]
+    model, tokenizer = load_language_model(model_folder(job), device, precision, job.hints["trusted"])
+    return Guided(model, tokenizer, Guide.load(job.files["guide"]), job.hints["batch_size"])
+
+
 _LOADERS = {
     "copy": lambda job: plain.copying(job.settings["model"]),
     "object": lambda job: plain.adopt(job.hints["object"]),
@@ -97,4 +110,5 @@ _LOADERS = {
     "served": _served,
     "trained": _trained,
     "prompted": _prompted,
+    "guided": _guided,
 }

@@ -10,19 +10,27 @@ from analogon.generators.plain import COPIES
 from analogon.generators.prompt import SEPARATOR
 from analogon.pipeline.schema import Settings
 
-SERVED = "openai:"
+SERVED, GUIDED = "openai:", "guided:"
 
 _PROMPTING = {"prompt", "separator", "chat", "greedy", "temperature", "max_new_tokens"}
-_LOCAL = {"revision", "trusted", "eta", "top_k", "precision", "batch_size", "placement", "gpus", "max_memory"}
+_LOADING = {"revision", "trusted", "precision", "batch_size"}
+_LOCAL = _LOADING | {"eta", "top_k", "placement", "gpus", "max_memory"}
 _SERVER = {"base_url", "api_key_env", "concurrency", "retries", "timeout", "extra_body"}
-_TAKES = {"copy": set(), "factory": {"options"}, "served": _PROMPTING | _SERVER, "local": _PROMPTING | _LOCAL}
+_TAKES = {
+    "copy": set(),
+    "factory": {"options"},
+    "served": _PROMPTING | _SERVER,
+    "local": _PROMPTING | _LOCAL,
+    "guided": _LOADING,
+}
 
 
 class GeneratorSettings(Settings):
     # A key that was put here by mistake must not be echoed into a log.
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    model: str = Field(min_length=1)  # a hub id, a folder, copy-a/b/c, openai:<model> or module:factory
+    # A hub id, a folder, copy-a/b/c, openai:<model>, guided:<id or folder> or module:factory.
+    model: str = Field(min_length=1)
     shards: int = Field(1, ge=1, le=1024)
     options: dict[str, Any] = Field(default_factory=dict)  # a factory's keyword arguments
 
@@ -57,6 +65,8 @@ class GeneratorSettings(Settings):
             return "copy"
         if self.model.startswith(SERVED):
             return "served"
+        if self.model.startswith(GUIDED):
+            return "guided"
         return "factory" if is_factory(self.model) else "local"
 
     @field_validator("base_url")
@@ -71,6 +81,8 @@ class GeneratorSettings(Settings):
             raise ValueError(f"'{idle[0]}' has no effect on the generator '{self.model}'. Remove it")
         if self.model == SERVED:
             raise ValueError("name the server's model, as in openai:gpt-4o")
+        if self.model == GUIDED:
+            raise ValueError("name the model to guide, as in guided:HuggingFaceTB/SmolLM2-135M-Instruct")
         if self.gpus > 1 and self.placement == "single":
             raise ValueError(
                 "'gpus' above 1 needs 'placement' device_map or deepspeed; 'shards' splits the data"
