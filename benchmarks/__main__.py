@@ -6,11 +6,11 @@ from importlib import import_module
 
 import benchmarks
 
+_SUPPORT = ("__main__", "inputs", "measure")
+
 
 def main(names: list[str]) -> int:
-    known = [
-        m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name not in ("__main__", "measure")
-    ]
+    known = [m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name not in _SUPPORT]
     if stray := [name for name in names if name not in known]:
         sys.exit(f"There is no benchmark '{stray[0]}'. Choose from: {', '.join(known)}.")
     print("| Work | Analogon | Peer or limit | Its time | Ratio | Target | Note |")

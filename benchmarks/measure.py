@@ -1,7 +1,10 @@
 """What a benchmark returns, and how it is timed."""
 
 import multiprocessing
+import os
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -34,6 +37,15 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = work()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def command(folder: Path, *arguments: str | Path) -> str:
+    """What `analogon ...` prints, when it works in `folder` and keeps its results there."""
+    environment = os.environ | {"ANALOGON_RESULTS": str(folder / "results")}
+    words = [sys.executable, "-m", "analogon", *arguments]
+    done = subprocess.run(words, cwd=folder, env=environment, text=True, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def in_own_process(work: Callable[[], T]) -> tuple[T, int]:

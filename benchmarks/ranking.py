@@ -1,5 +1,8 @@
 """Ranking all of SATS's shape against a batched matrix product with top-k."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from analogon.data.analogies import AnalogySet, SetBuilder
@@ -43,8 +46,12 @@ def ours() -> tuple[float, dict[str, np.ndarray]]:
     return timed(all_four, repeats=3)
 
 
+def cos_add(pool: Any, a: Any, b: Any, c: Any) -> Any:
+    return (pool[b] - pool[a] + pool[c]) @ pool.T
+
+
 def product_and_top_k(
-    quadruples: np.ndarray, items: np.ndarray, distractors: np.ndarray
+    quadruples: np.ndarray, items: np.ndarray, distractors: np.ndarray, score: Callable[..., Any] = cos_add
 ) -> dict[str, np.ndarray]:
     """The plain way: one product a batch, shared by the four candidate sets, and a top-k for each."""
     import torch
@@ -53,7 +60,7 @@ def product_and_top_k(
     hits: dict[str, list[torch.Tensor]] = {name: [] for name in CANDIDATE_SETS}
     for batch in torch.from_numpy(quadruples).long().split(512):
         a, b, c, d = batch.T
-        scores = (pool[b] - pool[a] + pool[c]) @ pool.T
+        scores = score(pool, a, b, c)
         for name in ("both", "premises", "distractors", "neither"):
             if name == "distractors":
                 scores.scatter_(1, batch[:, :3], -torch.inf)

@@ -16,3 +16,4 @@ sweeps:
     solvers: [3cosadd, 3cosmul, adaptive, adaptive-heldout, adaptive-3, adaptive-heldout-3]
     candidates: [neither]
     case: exact
+    max_vocab: 3000000 # every word is a candidate

@@ -8,7 +8,6 @@ dependencies:
   - pip
   - pip:
       - accelerate>=1.10
-      - altair>=5.5
       - datasets>=4
       - filelock>=3.15
       - FrEIA>=0.2

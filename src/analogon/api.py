@@ -80,7 +80,7 @@ def pcs(
     device: str = "auto",
 ) -> pa.Table:
     """How parallel each relation's offsets are, and how often b is simply the text nearest to a."""
-    sweep = {"split": split, "case": case, "max_vocab": max_vocab, "solvers": []}
+    sweep: dict[str, Any] = {"split": split, "case": case, "max_vocab": max_vocab, "solvers": []}
     return _rows(plan(*_config(dataset, sweep, {"device": device}, encoders=encoder)).cells)
 
 

@@ -21,10 +21,10 @@ app = typer.Typer(
 )
 
 _ENCODER = "A Hugging Face id or folder, a word-vector file, or module:factory."
-_GENERATOR = "An id or folder, copy-a, copy-b, copy-c, openai:MODEL, or module:factory."
+_GENERATOR = "An id or folder, copy-a, copy-b, copy-c, openai:MODEL, guided:MODEL, or module:factory."
 _SOLVER = (
     "3cosadd (the default), 3cosmul, pairdistance, nearest-c, 3cosavg, adaptive, adaptive-heldout, "
-    "feedforward, abelian, a trained solver's folder, or module:factory."
+    "feedforward, abelian, calibrated, reranked, a trained solver's folder, or module:factory."
 )
 
 Dataset = Annotated[str, Argument(help="starter, sats, google, bats, msr, or the path of a file or folder.")]
@@ -36,6 +36,7 @@ Case = Annotated[str | None, Option(help="exact or fold. By default fold for wor
 MaxVocab = Annotated[int | None, Option(help="Word vectors: use this many first rows. By default 300,000.")]
 Pooling = Annotated[str, Option(help="auto; mean for transformers; sum or fasttext for word vectors.")]
 Prefix = Annotated[str | None, Option("--prompt", help="Text to put before each text, such as 'query: '.")]
+Precision = Annotated[str, Option(help="Transformers: float32, or bfloat16, which is faster and less exact.")]
 Trusted = Annotated[
     bool, Option("--trusted", help="Let the model load pickled weights and run its own code.")
 ]
@@ -81,6 +82,7 @@ def retrieve(
     epsilon: Annotated[float | None, Option(help="3cosmul: by default 0.001.")] = None,
     pooling: Pooling = "auto",
     prompt: Prefix = None,
+    precision: Precision = "float32",
     trusted: Trusted = False,
     seed: Seed = 0,
     device: Device = "auto",
@@ -100,9 +102,7 @@ def retrieve(
     if distractors and not {"distractors", "both"} & set(candidates or ["distractors"]):
         raise AnalogonError("--distractors has no effect unless --candidates is 'distractors' or 'both'.")
     arguments: dict[str, Any] = {
-        "encoder": [
-            {"model": name, "pooling": pooling, "prompt": prompt, "trusted": trusted} for name in encoder
-        ],
+        "encoder": _defined(encoder, pooling=pooling, prompt=prompt, precision=precision, trusted=trusted),
         "solver": solvers,
         "candidates": candidates or ("distractors" if distractors else "neither"),
         "distractors": {"file": distractors, "neighbours": neighbours},
@@ -127,14 +127,13 @@ def pcs(
     max_vocab: MaxVocab = None,
     pooling: Pooling = "auto",
     prompt: Prefix = None,
+    precision: Precision = "float32",
     trusted: Trusted = False,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Measure how parallel each relation's offsets are."""
-    encoders: Any = [
-        {"model": name, "pooling": pooling, "prompt": prompt, "trusted": trusted} for name in encoder
-    ]
+    encoders = _defined(encoder, pooling=pooling, prompt=prompt, precision=precision, trusted=trusted)
     arguments: dict[str, Any] = {"split": split, "case": case, "max_vocab": max_vocab, "device": device}
     _show("Consistency of offsets", lambda: analogon.pcs(dataset, encoders, **arguments), as_json)
 
@@ -152,16 +151,14 @@ def generate(
         bool, Option("--greedy", help="Take the likeliest token, instead of sampling.")
     ] = False,
     prompt: Annotated[str | None, Option(help="A prompt template file of your own.")] = None,
+    precision: Annotated[str | None, Option(help="float32, bfloat16, float16 or 4bit.")] = None,
     trusted: Trusted = False,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Have a language model write each answer, and score what it wrote."""
-    chosen = {
-        name: value
-        for name, value in {"greedy": greedy, "prompt": prompt, "trusted": trusted}.items()
-        if value
-    }
+    given = {"greedy": greedy, "prompt": prompt, "precision": precision, "trusted": trusted}
+    chosen = {name: value for name, value in given.items() if value}
     generators: Any = [{"model": name} | ({} if name.startswith("copy-") else chosen) for name in generator]
     arguments: dict[str, Any] = {"split": split, "sample": sample, "seed": seed, "device": device}
     _show("Generation", lambda: analogon.generate(dataset, generators, **arguments), as_json)
@@ -232,6 +229,10 @@ def run(
 def init(folder: Annotated[str, Argument()] = ".") -> None:
     """Write a commented config and a SLURM profile to edit."""
     print(*analogon.init(folder), sep="\n")
+
+
+def _defined(models: list[str], **settings: Any) -> list[Any]:
+    return [{"model": name, **settings} for name in models]
 
 
 def _show(listing: str | Callable[[Any], str], work: Callable[[], Any], as_json: bool) -> None:

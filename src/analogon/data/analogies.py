@@ -51,7 +51,12 @@ class AnalogySet:
     relations: tuple[Relation, ...]
 
     def __len__(self) -> int:
-        return sum(map(len, self.relations))
+        return int(self.starts[-1])
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """(relations + 1,): the number of each relation's first analogy, and then the count of all."""
+        return np.cumsum([0, *map(len, self.relations)])
 
     @cached_property
     def is_words(self) -> bool:

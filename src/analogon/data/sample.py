@@ -31,12 +31,15 @@ def sample(analogies: AnalogySet, size: int | None, seed: int) -> NDArray[np.int
 
 def spell_out(analogies: AnalogySet, numbers: NDArray[np.int64]) -> list[Analogy]:
     """The analogies with these numbers, which ascend."""
-    texts, spelled, start = analogies.texts, [], 0
-    for relation in analogies.relations:
-        first, last = np.searchsorted(numbers, [start, start + len(relation)])
-        pairs = [(texts[left], texts[right]) for left, right in relation.pairs.tolist()]
-        accepted = [tuple(texts[text] for text in each) for each in relation.accepted]
-        for example, question in relation.questions[numbers[first:last] - start].tolist():
-            spelled.append(Analogy(relation.name, *pairs[example], pairs[question][0], accepted[question]))
-        start += len(relation)
+    texts, spelled = analogies.texts, []
+    owners = np.searchsorted(analogies.starts, numbers, "right") - 1
+    for owner, first, count in zip(*np.unique(owners, return_index=True, return_counts=True), strict=True):
+        relation = analogies.relations[owner]
+        questions = relation.questions[numbers[first : first + count] - analogies.starts[owner]]
+        used = np.unique(questions).tolist()
+        pairs = {pair: [texts[text] for text in relation.pairs[pair].tolist()] for pair in used}
+        accepted = {pair: tuple(texts[text] for text in relation.accepted[pair]) for pair in used}
+        for example, question in questions.tolist():
+            (a, b), (c, _) = pairs[example], pairs[question]
+            spelled.append(Analogy(relation.name, a, b, c, accepted[question]))
     return spelled

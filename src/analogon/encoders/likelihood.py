@@ -17,8 +17,8 @@ class Likelihood(EqualLengthEncoder):
     def __init__(self, model: Any, tokenizer: Any, batch_tokens: int | None = None):
         # The logits, one for each word of the vocabulary, are the largest activation by far.
         batch_tokens = batch_tokens or (512 if model.device.type == "cpu" else 8192)
-        self.model, self.newline = model, tokenizer.encode("\n", add_special_tokens=False)[-1:]
-        super().__init__(tokenizer, token_limit(model, tokenizer) - 1, "", model.device, batch_tokens)
+        self.newline = tokenizer.encode("\n", add_special_tokens=False)[-1:]
+        super().__init__(model, tokenizer, token_limit(model, tokenizer) - 1, "", batch_tokens)
 
     def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
         has_start = tokens[0][0] == self.tokenizer.bos_token_id

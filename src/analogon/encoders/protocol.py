@@ -40,6 +40,6 @@ def checked(vectors: Any, texts: Sequence[str]) -> NDArray[np.float32]:
         if bad.any():
             raise AnalogonError(
                 f"The encoder returned {what} for {bad.sum()} of {len(texts)} texts, such as "
-                f"{texts[bad.argmax()][:80]!r}. Check its weights and its precision."
+                f"{texts[int(bad.argmax())][:80]!r}. Check its weights and its precision."
             )
     return matrix

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,24 +24,31 @@ _NO_LIMIT = 1_000_000  # tokenizers say 1e30
 class EqualLengthEncoder(ABC):
     """Encodes texts of one token length together, so that no vector depends on padding or pays for it."""
 
-    def __init__(
-        self, tokenizer: Any, limit: int, prompt: str, device: torch.device, batch_tokens: int | None
-    ):
-        self.tokenizer, self.limit, self.prompt, self.device = tokenizer, limit, prompt, device
+    def __init__(self, model: Any, tokenizer: Any, limit: int, prompt: str, batch_tokens: int | None):
+        self.model, self.tokenizer, self.limit, self.prompt = model, tokenizer, limit, prompt
+        self.device = next(model.parameters()).device
         # On a CPU, a batch's activations should stay in the cache.
-        self.batch_tokens = batch_tokens or (1024 if device.type == "cpu" else 32768)
+        self.batch_tokens = batch_tokens or (1024 if self.device.type == "cpu" else 32768)
         self.truncated = 0
+        self._arithmetic: Callable[[], AbstractContextManager[Any]] = OneDnnLinear
         self.on_progress: Callable[[int], object] = lambda texts: None
 
     @abstractmethod
     def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor: ...
+
+    def use_bfloat16(self) -> None:
+        """For the matrix products. Embeddings, the residual stream and its norms stay in float32."""
+        for layer in self.model.modules():
+            if isinstance(layer, torch.nn.Linear):
+                layer.bfloat16()
+        self._arithmetic = partial(torch.autocast, self.device.type, torch.bfloat16)
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
         tokens = self._tokenize(texts)
         # Texts that the model cannot tell apart share one pass, and so tie exactly.
         text_of = dict(zip(tokens, texts, strict=True))
         vectors: dict[Tokens, NDArray[np.float32]] = {}
-        with torch.inference_mode(), OneDnnLinear():
+        with torch.inference_mode(), self._arithmetic():
             for batch, embedded in self._batches(text_of):
                 vectors.update(zip(batch, embedded.float().cpu().numpy(), strict=True))
                 self.on_progress(len(batch))
@@ -84,9 +93,7 @@ class MeanPooledEncoder(EqualLengthEncoder):
     """The mean of the last layer over all tokens, special ones included, as in the SATS paper."""
 
     def __init__(self, model: Any, tokenizer: Any, prompt: str = "", batch_tokens: int | None = None):
-        device = next(model.parameters()).device
-        super().__init__(tokenizer, token_limit(model, tokenizer), prompt, device, batch_tokens)
-        self.model = model
+        super().__init__(model, tokenizer, token_limit(model, tokenizer), prompt, batch_tokens)
 
     def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
         return self.model(input_ids=torch.tensor(tokens, device=self.device))[0].mean(dim=1)
@@ -98,10 +105,7 @@ class SentenceEncoder(EqualLengthEncoder):
     def __init__(self, model: Any, prompt: str | None = None, batch_tokens: int | None = None):
         if prompt is None:
             prompt = model.prompts.get(model.default_prompt_name) or ""
-        super().__init__(
-            model.tokenizer, model.max_seq_length or _NO_LIMIT, prompt, model.device, batch_tokens
-        )
-        self.model = model
+        super().__init__(model, model.tokenizer, model.max_seq_length or _NO_LIMIT, prompt, batch_tokens)
 
     def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
         return self.model.encode(
@@ -123,8 +127,9 @@ def load(
     prompt: str | None = None,
     trusted: bool = False,
     batch_tokens: int | None = None,
+    precision: str = "float32",
 ) -> Any:
-    """The model in `folder`, in float32: with its own pooling if it has one, else mean-pooled."""
+    """The model in `folder`: with its own pooling if it has one, else mean-pooled."""
     place = choose_device(device)
     with loading(folder, trusted):
         if pooling == "auto" and (folder / "modules.json").exists():
@@ -136,9 +141,13 @@ def load(
                 trust_remote_code=trusted,
                 model_kwargs={"dtype": torch.float32},
             )
-            return adapt(model, prompt, batch_tokens)
-        model, tokenizer = _load_plain(folder, trusted)
-    return MeanPooledEncoder(model.to(place).eval(), tokenizer, prompt or "", batch_tokens)
+            encoder = adapt(model, prompt, batch_tokens)
+        else:
+            model, tokenizer = _load_plain(folder, trusted)
+            encoder = MeanPooledEncoder(model.to(place).eval(), tokenizer, prompt or "", batch_tokens)
+    if precision == "bfloat16" and isinstance(encoder, EqualLengthEncoder):
+        encoder.use_bfloat16()
+    return encoder
 
 
 def _load_plain(folder: Path, trusted: bool) -> tuple[Any, Any]:

@@ -30,7 +30,7 @@ def groups(analogies: AnalogySet) -> Iterator[tuple[str, str, list[int]]]:
 
 
 def by_relation(analogies: AnalogySet, values: NDArray) -> list[NDArray]:
-    return np.split(values, np.cumsum([len(relation) for relation in analogies.relations])[:-1])
+    return np.split(values, analogies.starts[1:-1])
 
 
 @dataclass(frozen=True)

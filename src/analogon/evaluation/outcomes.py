@@ -1,6 +1,7 @@
 """Ranks are counts, so each candidate set's outcome is a sum over the same pools."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ class Ranks:
     """
 
     answer: Counts  # (analogies, 2): the best accepted answer's row among the real candidates
+    answer_score: NDArray[np.float32]
     above: Counts  # (analogies, 2): the pool's candidates that beat or tie it, premises and answers aside
     top: Counts  # (analogies, kept): the best of the pool, premises and answers aside
     top_score: NDArray[np.float32]
@@ -43,15 +45,8 @@ class Ranks:
         def full(value: float, *shape: int) -> NDArray:
             return np.full((analogies, *shape), value, np.int32 if np.isfinite(value) else np.float32)
 
-        return cls(
-            full(-1, 2),
-            full(0, 2),
-            full(-1, kept),
-            full(-np.inf, kept),
-            full(-1, 3),
-            full(-np.inf, 3),
-            full(0),
-        )
+        answers, top = (full(-1, 2), full(-np.inf, 2)), (full(-1, kept), full(-np.inf, kept))
+        return cls(*answers, full(0, 2), *top, full(-1, 3), full(-np.inf, 3), full(0))
 
     def save(self, path: Path) -> None:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -81,8 +76,15 @@ class Outcomes:
     known: NDArray[np.bool_]  # whether the encoder knows its terms
     rank: Counts  # from 1; 0 where no accepted answer is a candidate
     top: Counts  # (analogies, kept): the best candidates' rows in their pools
+    top_score: NDArray[np.float32]
     top_is_distractor: NDArray[np.bool_]
-    is_premise: NDArray[np.bool_]  # (analogies, 3): whether the top candidate is a, b or c
+    premises: Counts  # (analogies, 3)
+
+    @cached_property
+    def is_premise(self) -> NDArray[np.bool_]:
+        """(analogies, 3): whether the top candidate is a, b or c."""
+        first = self.top[:, :1]
+        return (first == self.premises) & (first >= 0) & ~self.top_is_distractor[:, :1]
 
 
 def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Outcomes:
@@ -109,5 +111,7 @@ def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Out
     order = np.take_along_axis(order, places - (places > at), axis=1)
     top = np.where(places == at, answer[:, None], np.take_along_axis(rivals, order, axis=1))
     top_is_distractor = made_up[order] & (places != at) & (top >= 0)
-    is_premise = (top[:, :1] == items.premises) & (top[:, :1] >= 0) & ~top_is_distractor[:, :1]
-    return Outcomes(items.answer[:, 1] >= 0, rank, top, top_is_distractor, is_premise)
+    top_score = np.where(
+        places == at, items.answer_score[:, column, None], np.take_along_axis(scores, order, axis=1)
+    )
+    return Outcomes(items.answer[:, 1] >= 0, rank, top, top_score, top_is_distractor, items.premises)

@@ -70,7 +70,7 @@ def _ask(relation: Relation, first: int, space: Space, solver: Solver, most: int
     answers = Ragged(np.searchsorted(pair[which], np.arange(len(rows) + 1)), answer_rows)
 
     left, right = relation.questions.T
-    whole = (rows >= 0).all(axis=1)
+    whole = rows.min(axis=1) >= 0
     known = np.flatnonzero(whole[left] & (rows[right, 0] >= 0) & (np.diff(answers.starts)[right] > 0))
     if not len(known):
         return

@@ -114,6 +114,7 @@ def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> tuple[Matrix, Ma
 
     ranks.answer[batch.numbers, 0], without, _ = best(batch.role == ANSWER)
     ranks.answer[batch.numbers, 1], with_premises, _ = best(batch.role >= ANSWER)
+    ranks.answer_score[batch.numbers] = np.stack([without, with_premises], axis=1)
     for column, bit in enumerate((A, B, C)):
         ranks.premises[batch.numbers, column], score, role = best(batch.role & bit > 0)
         ranks.premise_score[batch.numbers, column] = np.where(role & (ANSWER | bit - 1), -np.inf, score)

@@ -136,7 +136,8 @@ def word_edits(source: tuple[str, ...], target: tuple[str, ...]) -> Counter:
     steps = Levenshtein.editops(source, target)
     edits: Counter = Counter([(kind, i, target[j]) for kind, i, j in steps.as_list() if kind != "delete"])
     start = written = 0
-    for end, resumed, kept in steps.as_matching_blocks():
+    for block in steps.as_matching_blocks():
+        end, resumed, kept = block.a, block.b, block.size
         if (deleted := (end - start) - (resumed - written)) > 0:
             edits["delete", (start, end), target[written:resumed]] = deleted
         start, written = end + kept, resumed + kept

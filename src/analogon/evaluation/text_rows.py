@@ -28,7 +28,7 @@ SCORES = (
 
 def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict[str, NDArray]) -> list[dict[str, Any]]:
     """Rows for the analogies with these ascending `numbers`. A value that is NaN throughout gives None."""
-    ends = np.searchsorted(numbers, np.cumsum([len(relation) for relation in analogies.relations]))
+    ends = np.searchsorted(numbers, analogies.starts[1:])
     sizes = np.diff(ends, prepend=0)
     scores = {}
     for relation in np.flatnonzero(sizes).tolist():

@@ -132,8 +132,10 @@ class T5Stepper:
             normed = block.norm(x)
             q, k, v = (self._heads(f(normed))[None].transpose(1, 2) for f in (block.q, block.k, block.v))
             mixed = [
-                F.scaled_dot_product_attention(*parts, scale=1.0)[0].transpose(0, 1)
-                for parts in zip(*(t.split(lengths, 2) for t in (q, k, v)), biases, strict=True)
+                F.scaled_dot_product_attention(query, key, value, bias, scale=1.0)[0].transpose(0, 1)
+                for query, key, value, bias in zip(
+                    *(t.split(lengths, 2) for t in (q, k, v)), biases, strict=True
+                )
             ]
             x += block.o(torch.cat(mixed).flatten(1))
             x += block.dense(x)

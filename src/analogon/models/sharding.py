@@ -18,7 +18,7 @@ def device_map(device: torch.device, gpus: int, limits: Mapping[str, str], offlo
 
     free = get_max_memory()
     # A fifth of each GPU is left for the batch.
-    room = {gpu: limits.get("gpu", int(0.8 * free[gpu])) for gpu in _gpus(device, gpus)}
+    room: dict[int | str, Any] = {gpu: limits.get("gpu", int(0.8 * free[gpu])) for gpu in _gpus(device, gpus)}
     memory = {**room, "cpu": limits.get("cpu", free["cpu"] if "cpu" in free else free["mps"])}
     return {"device_map": "auto", "max_memory": memory, "offload_folder": str(offload)}
 

@@ -1,17 +1,21 @@
 """The `cell` stage: one encoder and solver on one candidate set, from stored ranks."""
 
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
 from analogon.evaluation.accuracy import accuracy_rows
-from analogon.evaluation.outcomes import CANDIDATE_SETS, Outcomes, Ranks, combine
-from analogon.pipeline.store import Job
+from analogon.evaluation.outcomes import CANDIDATE_SETS, TOP, Outcomes, Ranks, combine
+from analogon.pipeline.store import Job, Stored
+
+if TYPE_CHECKING:
+    from analogon.evaluation.reranking import Reading
 
 LANDINGS = (
     "d",
@@ -21,12 +25,42 @@ LANDINGS = (
     "other",
     "unknown word",
 )
+_EACH = pa.schema(
+    {"analogy": pa.int32()}
+    | dict.fromkeys(("relation", *"abcd"), pa.string())
+    | {"rank": pa.int32(), "landed": pa.string()}
+    | {f"top{k + 1}": pa.string() for k in range(TOP)}
+)
+_SPELLED_AT_ONCE = 65_536  # analogies: their texts take many times the memory of their numbers
 
 
 def build_cell(job: Job) -> dict[str, Any]:
-    items, distractors = job.inputs["items"], job.inputs.get("distractors")
-    candidates, oov, split = job.settings["candidates"], job.settings["oov"], items.facts["split"]
-    analogies = AnalogySet.load(job.inputs["data"].path).select(split)
+    items, oov = job.inputs["items"], job.settings["oov"]
+    analogies, outcomes = load_outcomes(job.inputs, job.settings["candidates"])
+    signature = {"candidates": job.settings["candidates"], "oov": None if outcomes.known.all() else oov}
+    if options := job.settings["rerank"]:
+        from analogon.evaluation.reranking import rerank
+        from analogon.solvers.reranked import rescore
+
+        signature["reranked"] = f"shortlist={outcomes.top.shape[1]},fluency={options['fluency']}"
+        outcomes = rerank(outcomes, load_reading(job.inputs, outcomes), partial(rescore, **options))
+
+    truncated = sum(
+        job.inputs[pool].facts["truncated"] for pool in ("items", "distractors") if pool in job.inputs
+    )
+    rows = accuracy_rows(analogies, outcomes, skip_unknown=oov == "skip")
+    table = pa.Table.from_pylist(
+        [{"split": items.facts["split"]} | row | {"truncated": truncated} for row in rows]
+    )
+    pq.write_table(table, job.out / "rows.parquet")
+    with pq.ParquetWriter(job.out / "analogies.parquet", _EACH, compression="zstd") as file:
+        for part in _each_analogy(job.inputs, analogies, outcomes):
+            file.write_table(part)
+    return {"signature": signature}
+
+
+def load_outcomes(inputs: Mapping[str, Stored], candidates: str) -> tuple[AnalogySet, Outcomes]:
+    items, distractors = inputs["items"], inputs.get("distractors")
     outcomes = combine(
         Ranks.load(items.path / "ranks.parquet"),
         Ranks.load(distractors.path / "ranks.parquet") if distractors else None,
@@ -36,25 +70,47 @@ def build_cell(job: Job) -> dict[str, Any]:
         raise AnalogonError(
             "Every analogy has a term that the encoder does not know. Check its language, --case and --max-vocab."
         )
-    truncated = items.facts["truncated"] + (distractors.facts["truncated"] if distractors else 0)
-    rows = accuracy_rows(analogies, outcomes, skip_unknown=oov == "skip")
-    table = pa.Table.from_pylist([{"split": split} | row | {"truncated": truncated} for row in rows])
-    pq.write_table(table, job.out / "rows.parquet")
-    pq.write_table(_each_analogy(job, analogies, outcomes), job.out / "analogies.parquet", compression="zstd")
-    return {"signature": {"candidates": candidates, "oov": None if outcomes.known.all() else oov}}
+    return AnalogySet.load(inputs["data"].path).select(items.facts["split"]), outcomes
 
 
-def _each_analogy(job: Job, analogies: AnalogySet, outcomes: Outcomes) -> pa.Table:
-    quadruples = np.concatenate([relation.quadruples for relation in analogies.relations])
-    named = pq.ParquetFile(job.inputs["items"].path / "candidates.parquet").read()
-    texts, places = named["text"].combine_chunks(), np.searchsorted(named["row"].to_numpy(), outcomes.top)
-    source = np.full(len(quadruples), -1)
+def load_reading(inputs: Mapping[str, Stored], outcomes: Outcomes) -> "Reading":
+    from analogon.evaluation.reranking import Reading
+
+    texts, rows, places = _name(inputs, outcomes)
+    likelihood = np.zeros((len(texts), 2))
+    # A vocabulary's words are not read: likelihoods compare only texts that have words in common.
+    if "likelihood" in inputs and not inputs["items"].facts["vocabulary"]:
+        likelihood[: len(rows)] = np.load(inputs["likelihood"].path / "vectors.npy")[rows]
+        if len(texts) > len(rows):
+            likelihood[len(rows) :] = np.load(inputs["distractor_likelihood"].path / "vectors.npy")
+    return Reading(texts.to_pylist(), likelihood, np.searchsorted(rows, outcomes.premises), places)
+
+
+def _name(inputs: Mapping[str, Stored], outcomes: Outcomes) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """The texts of the real candidates that the ranks name, then of the distractors; the former's rows in
+    their pool; and where each of the outcomes' top candidates stands among the texts."""
+    named = pq.ParquetFile(inputs["items"].path / "candidates.parquet").read()
+    texts, rows = named["text"].combine_chunks(), named["row"].to_numpy()
+    places = np.where(
+        outcomes.top_is_distractor, len(rows) + outcomes.top, np.searchsorted(rows, outcomes.top)
+    )
     if outcomes.top_is_distractor.any():
-        made = pq.ParquetFile(job.inputs["texts"].path / "texts.parquet").read()
-        places = np.where(outcomes.top_is_distractor, len(texts) + outcomes.top, places)
-        texts = pa.concat_arrays([texts, made["text"].combine_chunks()])
-        first = outcomes.top_is_distractor[:, 0]
-        source[first] = made["source"].to_numpy()[outcomes.top[first, 0]]
+        texts = pa.concat_arrays([texts, _distractor_column(inputs, "text")])
+    return texts, rows, places
+
+
+def _distractor_column(inputs: Mapping[str, Stored], name: str) -> pa.Array:
+    return pq.ParquetFile(inputs["texts"].path / "texts.parquet").read([name])[name].combine_chunks()
+
+
+def _each_analogy(
+    inputs: Mapping[str, Stored], analogies: AnalogySet, outcomes: Outcomes
+) -> Iterator[pa.Table]:
+    quadruples = np.concatenate([relation.quadruples for relation in analogies.relations])
+    texts, _, places = _name(inputs, outcomes)
+    source = np.full(len(quadruples), -1)
+    if (first := outcomes.top_is_distractor[:, 0]).any():
+        source[first] = _distractor_column(inputs, "source").to_numpy()[outcomes.top[first, 0]]
 
     conditions = [
         outcomes.rank == 1,
@@ -66,16 +122,15 @@ def _each_analogy(job: Job, analogies: AnalogySet, outcomes: Outcomes) -> pa.Tab
     landed = np.select(conditions, range(len(conditions)), default=len(conditions))
     names = pa.array([relation.name for relation in analogies.relations])
     terms = pa.array(analogies.texts)
-    return pa.table(
-        {
-            "analogy": np.arange(len(quadruples), dtype=np.int32),
-            "relation": names.take(np.repeat(np.arange(len(names)), list(map(len, analogies.relations)))),
-            **{name: terms.take(column) for name, column in zip("abcd", quadruples.T, strict=True)},
-            "rank": pa.array(outcomes.rank, mask=outcomes.rank == 0),
-            "landed": pa.array(LANDINGS).take(landed),
-            **{
-                f"top{k + 1}": pc.take(texts, pa.array(places[:, k], mask=outcomes.top[:, k] < 0))
-                for k in range(outcomes.top.shape[1])
-            },
-        }
-    )
+    for start in range(0, len(analogies), _SPELLED_AT_ONCE):
+        part = np.arange(start, min(start + _SPELLED_AT_ONCE, len(analogies)))
+        rank, absent = outcomes.rank[part], outcomes.top[part] < 0
+        columns = [
+            part,
+            names.take(np.searchsorted(analogies.starts, part, "right") - 1),
+            *map(terms.take, quadruples[part].T),
+            pa.array(rank, mask=rank == 0),
+            pa.array(LANDINGS).take(landed[part]),
+            *(texts.take(pa.array(places[part, k], mask=absent[:, k])) for k in range(TOP)),
+        ]
+        yield pa.table(columns, schema=_EACH)

@@ -27,6 +27,7 @@ class EncoderSettings(Settings):
     file: str | None = None  # a word-vector file within the hub repository
     pooling: Literal["auto", "mean", "sum", "fasttext"] = "auto"
     prompt: str | None = None
+    precision: Literal["float32", "bfloat16"] = "float32"
     trusted: bool = False
     options: dict[str, JsonValue] = {}  # for a factory
     batch_tokens: PositiveInt | None = None
@@ -61,23 +62,26 @@ def plan_encoder(
             return PlannedEncoder(ModelSource("object"), own, hints | {"object": live})
         vectors = _artefact("vectors", ModelSource("object"), own, {"object": live})
         return PlannedEncoder(ModelSource("object"), {"pooling": "sum"}, hints, vectors)
+    is_table = bool(settings.file) or Path(settings.model).expanduser().is_file()
+    for_transformers = settings.model_dump(include={"prompt", "precision"}, exclude_defaults=True)
+    if for_transformers and (is_table or is_factory(settings.model)):
+        raise AnalogonError(f"'{min(for_transformers)}' is for transformers, and '{settings.model}' is none.")
     if is_factory(settings.model):
         return PlannedEncoder(*plan_factory(settings.model, settings.options), hints | {"gpu": True})
     if settings.options:
         raise AnalogonError(f"'options' are for a module:factory, and '{settings.model}' is none.")
 
     source = source or plan_model(settings.model, settings.revision, settings.trusted, file=settings.file)
-    is_table = bool(settings.file) or Path(settings.model).expanduser().is_file()
     allowed = ("auto", "sum", "fasttext") if is_table else ("auto", "mean")
-    if settings.pooling not in allowed or (is_table and settings.prompt):
+    if settings.pooling not in allowed:
         raise AnalogonError(
-            f"'{settings.model}' is {'a word-vector file, which takes no prompt' if is_table else 'a transformer'}"
+            f"'{settings.model}' is {'a word-vector file' if is_table else 'a transformer'}"
             f"; its 'pooling' is one of: {', '.join(allowed)}."
         )
     if is_table:
         pooling = "sum" if settings.pooling == "auto" else settings.pooling
         return PlannedEncoder(source, {"pooling": pooling}, hints, _artefact("vectors", source))
-    keyed = settings.model_dump(include={"pooling", "prompt"})
+    keyed = settings.model_dump(include={"pooling", "prompt"}) | for_transformers
     return PlannedEncoder(source, keyed, hints | {"gpu": True, "trusted": settings.trusted})
 
 

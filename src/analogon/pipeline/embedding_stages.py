@@ -144,6 +144,8 @@ def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
         if job.settings["prompt"] is not None:
             signature["prompt"] = json.dumps(job.settings["prompt"])
         signature |= (read_card(folder) or {}).get("signature", {})
+        if "precision" in job.settings:
+            signature["encoder_precision"] = job.settings["precision"]
         yield load(folder, **options, **job.settings), signature
         return
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from analogon.errors import AnalogonError, unknown
-from analogon.evaluation.outcomes import CANDIDATE_SETS
 from analogon.extension import is_factory
 from analogon.models.trained import read_card
 from analogon.pipeline.artefact import Artefact, with_upstream
@@ -27,9 +26,8 @@ from analogon.pipeline.retrieval import (
     PlannedSolver,
     Pools,
     SolverSettings,
-    plan_cell,
+    plan_cells,
     plan_pcs,
-    plan_rank,
     plan_solver,
 )
 from analogon.pipeline.sources import ModelSource, plan_data, plan_model
@@ -97,11 +95,8 @@ class _Planner:
                 more = {"options": options, "seed": seed if trained else None}
                 yield Cell("pcs", labels | more, plan_pcs(pools, sweep.split))
             for label, solver, seeded in self._solvers(sweep, name, trained, pools, seed):
-                ranks = [plan_rank(pools, solver, sweep.split, against) for against in (False, True)]
-                for candidates in sweep.candidates:
-                    cell = plan_cell(
-                        ranks[0], ranks[1] if CANDIDATE_SETS[candidates][1] else None, candidates, sweep.oov
-                    )
+                cells = plan_cells(pools, solver, sweep.split, sweep.candidates, sweep.oov)
+                for candidates, cell in zip(sweep.candidates, cells, strict=True):
                     more = {"solver": label, "candidates": candidates, "options": options}
                     more |= {
                         "seed": seed if seeded else None,
@@ -177,12 +172,16 @@ class _Planner:
     def _solver(self, name: str) -> tuple[SolverSettings, PlannedSolver | None]:
         """A solver's settings, and its plan unless it must be trained for each encoder."""
         if name in self.live:
-            return (settings := SolverSettings(method="3cosadd")), plan_solver(settings, self.live[name])
+            return (settings := SolverSettings(method="3cosadd")), plan_solver(
+                settings, self.config.device, self.live[name]
+            )
         known = {**SOLVER_OPTIONS, **self.config.solvers}
         if name not in known and not is_factory(name) and not Path(name).is_dir():
             raise unknown("solver", name, known)
         settings = self.config.solvers.get(name) or SolverSettings(method=name)
-        return settings, None if settings.method in LEARNED_SOLVERS else plan_solver(settings)
+        return settings, None if settings.method in LEARNED_SOLVERS else plan_solver(
+            settings, self.config.device
+        )
 
     def _distractors(self, dataset: str) -> Artefact:
         settings = self.config.distractors

@@ -1,20 +1,25 @@
 """Plans for the retrieval stages: `rank` for each pool, `cell` for each candidate set, and `pcs`."""
 
 import uuid
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, JsonValue, PositiveFloat, model_validator
+from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
 from analogon.errors import unknown
+from analogon.evaluation.outcomes import CANDIDATE_SETS
 from analogon.extension import is_factory
 from analogon.pipeline.artefact import Artefact, code_version
+from analogon.pipeline.embedding import PlannedEncoder, plan_embedding, plan_likelihood
 from analogon.pipeline.schema import Settings
 from analogon.pipeline.sources import ModelSource, plan_factory, plan_model
 from analogon.pipeline.training import SolverTraining
 
 _ADAPTIVE = ("m1", "m2", "scale")
+_CALIBRATED = ("closeness", "whitening", "offset")
 SOLVER_OPTIONS = {
     "3cosadd": (),
     "3cosmul": ("epsilon",),
@@ -25,18 +30,26 @@ SOLVER_OPTIONS = {
     "adaptive-heldout": _ADAPTIVE,
     "feedforward": ("training",),
     "abelian": ("training",),
+    "calibrated": _CALIBRATED,
+    "reranked": (*_CALIBRATED, "shortlist", "fluency", "reader"),
 }
 SEES_THE_ANSWER = ("adaptive",)
 
 _STAGES = "analogon.pipeline.retrieval_stages"
 _RANKING = (
     "data/analogies.py",
-    "solvers/*.py",
+    *(f"solvers/{name}.py" for name in ("protocol", "arithmetic", "calibrated", "learned", "registry")),
     "models/feedforward.py",
     "models/abelian.py",
     "models/trained_solver.py",
     *(f"evaluation/{name}.py" for name in ("space", "queries", "counting", "ranks", "outcomes")),
     "pipeline/retrieval_stages.py",
+)
+_BUILD_CELL = "analogon.pipeline.cell_stage:build_cell"
+_SCORING = (
+    *(f"evaluation/{name}.py" for name in ("accuracy", "intervals", "reranking")),
+    "solvers/reranked.py",
+    "pipeline/cell_stage.py",
 )
 
 
@@ -46,6 +59,12 @@ class SolverSettings(Settings):
     m1: Literal["weights", "identity"] = "weights"
     m2: Literal["weights", "identity"] = "weights"
     scale: PositiveFloat = 1.0
+    closeness: NonNegativeFloat = 0.5
+    whitening: float = Field(0.125, ge=0, le=0.5)
+    offset: bool = True  # off for the control that ignores a and b
+    shortlist: int = Field(64, ge=5, le=512)
+    fluency: bool = True
+    reader: str = "HuggingFaceTB/SmolLM2-135M"  # a causal language model
     training: SolverTraining = SolverTraining()
     options: dict[str, JsonValue] = {}  # for a factory
 
@@ -74,6 +93,8 @@ class PlannedSolver:
     source: ModelSource
     settings: dict[str, Any]
     hints: dict[str, Any] = field(default_factory=dict)
+    rerank: dict[str, bool] | None = None
+    reader: PlannedEncoder | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +107,7 @@ class Pools:
     case: str
 
 
-def plan_solver(settings: SolverSettings, live: Any = None) -> PlannedSolver:
+def plan_solver(settings: SolverSettings, device: str, live: Any = None) -> PlannedSolver:
     """A solver that this run does not train."""
     method = settings.method
     if live is not None:
@@ -95,31 +116,47 @@ def plan_solver(settings: SolverSettings, live: Any = None) -> PlannedSolver:
         return PlannedSolver(*plan_factory(method, settings.options))
     if method not in SOLVER_OPTIONS:
         return PlannedSolver(plan_model(method, role="solver"), {})
+    if method == "reranked":
+        first = {"method": "calibrated", "options": settings.model_dump(include=set(_CALIBRATED))}
+        rerank = settings.model_dump(include={"offset", "fluency"})
+        reader = plan_likelihood(settings.reader, device) if settings.fluency else None
+        return PlannedSolver(
+            ModelSource("shortlist"), first | {"kept": settings.shortlist}, {}, rerank, reader
+        )
     options = settings.model_dump(include=set(SOLVER_OPTIONS[method]))
     return PlannedSolver(ModelSource(method), {"method": method, "options": options})
 
 
-def plan_rank(pools: Pools, solver: PlannedSolver, split: str | None, against_distractors: bool) -> Artefact:
-    inputs = _space_inputs(pools) | solver.source.inputs
-    if against_distractors:
-        inputs |= {"pool": pools.distractors}
-    slug = f"{solver.source.slug}-{(pools.distractors if against_distractors else pools.items).slug}"
-    settings = solver.settings | {"split": split, "case": pools.case}
-    version = code_version(*_RANKING)
-    return Artefact(
-        "rank", slug, f"{_STAGES}:build_rank", version, settings, inputs, solver.source.files, solver.hints
-    )
+def plan_cells(
+    pools: Pools, solver: PlannedSolver, split: str | None, candidate_sets: Iterable[str], oov: str
+) -> Iterator[Artefact]:
+    """A cell for each candidate set, over ranks that they share."""
+    # The calibration is fitted on all candidates, so adding distractors moves the real ones too.
+    refits = solver.settings.get("method") == "calibrated"
+    rank = cache(partial(_plan_rank, pools, solver, split))
+    texts = pools.distractors.inputs["distractors"]
+    for candidates in candidate_sets:
+        added = CANDIDATE_SETS[candidates][1]
+        inputs = {"data": pools.data, "items": rank("items", added and refits)}
+        if added:
+            inputs |= {"distractors": rank("distractors", True), "texts": texts}
+        if solver.reader:
+            inputs["likelihood"] = plan_embedding(solver.reader, pools.data, None, None, None)
+            if added:
+                inputs["distractor_likelihood"] = plan_embedding(solver.reader, pools.data, texts, None, None)
+        settings = {"candidates": candidates, "oov": oov, "rerank": solver.rerank}
+        slug = f"{candidates}-{inputs['items'].slug}"
+        yield Artefact("cell", slug, _BUILD_CELL, code_version(*_SCORING), settings, inputs)
 
 
-def plan_cell(items: Artefact, distractors: Artefact | None, candidates: str, oov: str) -> Artefact:
-    """`items` and `distractors` are the ranks against the two pools."""
-    inputs = {"data": items.inputs["data"], "items": items}
-    if distractors:
-        inputs |= {"distractors": distractors, "texts": distractors.inputs["pool"].inputs["distractors"]}
-    version = code_version("evaluation/accuracy.py", "evaluation/intervals.py", "pipeline/cell_stage.py")
-    settings = {"candidates": candidates, "oov": oov}
-    build = "analogon.pipeline.cell_stage:build_cell"
-    return Artefact("cell", f"{candidates}-{items.slug}", build, version, settings, inputs)
+def _plan_rank(
+    pools: Pools, solver: PlannedSolver, split: str | None, against: str, sees_both: bool
+) -> Artefact:
+    inputs = _space_inputs(pools) | solver.source.inputs | ({"pool": pools.distractors} if sees_both else {})
+    slug = f"{solver.source.slug}-{(pools.items if against == 'items' else pools.distractors).slug}"
+    settings = solver.settings | {"split": split, "case": pools.case, "against": against}
+    build, version = f"{_STAGES}:build_rank", code_version(*_RANKING)
+    return Artefact("rank", slug, build, version, settings, inputs, solver.source.files, solver.hints)
 
 
 def plan_pcs(pools: Pools, split: str | None) -> Artefact:

@@ -1,0 +1,54 @@
+"""The calibrated solver: PairDistance with a pull towards c, among centred and slightly whitened vectors.
+
+Encoders crowd their vectors into a narrow cone, in which a few directions hold most of the variance. The
+calibration removes the cone's axis and damps those directions. It is fitted on the candidates alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analogon.solvers.arithmetic import nearest_c, pair_distance
+from analogon.solvers.protocol import Matrix, Solver, unit
+
+Vectors = NDArray[np.float32]
+
+_SAMPLE = 50_000  # candidates that the calibration is fitted on
+_BLOCK = 4096
+_SHRINKAGE = 0.1  # of the mean variance, added to each: else the emptiest directions would be blown up
+
+
+@dataclass(frozen=True)
+class Calibration:
+    mean: Matrix  # (width,)
+    axes: Matrix  # (width, width)
+
+    @classmethod
+    def fit(cls, pools: Sequence[Vectors], whitening: float) -> "Calibration":
+        """From all candidates alike, whatever their pool. `whitening` is 0 for none, and 0.5 for full."""
+        step, width = -(-sum(map(len, pools)) // _SAMPLE), pools[0].shape[1]
+        count, total, moments = 0, np.zeros(width), np.zeros((width, width))
+        for pool in pools:
+            for start in range(0, len(pool), step * _BLOCK):
+                block = unit(pool[start : start + step * _BLOCK : step])
+                count += int(block.any(axis=1).sum())
+                total += block.sum(axis=0)
+                moments += block.T @ block
+        mean = total / max(count, 1)
+        variances, axes = np.linalg.eigh(moments / max(count, 1) - np.outer(mean, mean))
+        variances = np.maximum(variances, 1e-15)
+        return cls(mean, axes * (variances / variances.mean() + _SHRINKAGE) ** -whitening)
+
+    def apply(self, vectors: Vectors) -> Vectors:
+        """In float64, so that equal vectors stay equal. A zero vector stays zero."""
+        return ((unit(vectors) - self.mean) @ self.axes * vectors.any(axis=1, keepdims=True)).astype(
+            np.float32
+        )
+
+
+def solver(closeness: float, offset: bool) -> Solver:
+    """cos(x − c, b − a) + closeness · cos(x, c). Without `offset`, the control that ignores a and b."""
+    return Solver(partial(pair_distance, closeness=closeness) if offset else nearest_c)
