@@ -57,13 +57,16 @@ def test_a_tie_is_a_miss_and_an_answer_off_the_shortlist_keeps_its_rank():
     assert after.top[3].tolist() == [3, 0, 1, -1, -1]
 
 
-def test_a_likelihood_is_the_models_own_loss_over_a_line():
-    tokenizer = tokenizer_of(SMOL)
-    reader = likelihood.Likelihood(tiny("llama", len(tokenizer)), tokenizer)
+@pytest.mark.parametrize(("kind", "passes"), [("llama", 1), ("gpt2", 1), ("sliding", 5), ("mamba", 6)])
+def test_a_likelihood_is_the_models_own_loss_over_a_line(kind, passes):
+    tokenizer, trees = tokenizer_of(SMOL), []
+    reader = likelihood.Likelihood(tiny(kind, len(tokenizer)), tokenizer)
+    reader.on_progress = trees.append
     for text, (found, count) in zip(TEXTS, reader.encode(TEXTS), strict=True):
         line = torch.tensor([[*reader.newline, *reader.tokenizer(text).input_ids, *reader.newline]])
         assert count == line.shape[1] - 1
         assert found == pytest.approx(-reader.model(line, labels=line).loss.item() * count, rel=1e-5)
+    assert len(trees) == passes
 
 
 def test_reading_tells_apart_what_summed_word_vectors_cannot(tmp_path):

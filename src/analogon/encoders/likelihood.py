@@ -1,42 +1,97 @@
-"""How likely a causal language model finds each text, as a two-column encoding."""
+"""How likely a causal language model finds each text, as a two-column encoding.
 
+A distractor begins as its source does, so texts are read as a tree in which a shared beginning is read once.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from analogon.encoders.transformer import EqualLengthEncoder, Tokens, token_limit
+from analogon.encoders.transformer import Tokens, token_limit
 from analogon.errors import AnalogonError
 from analogon.models.language import load_language_model
+from analogon.models.onednn import OneDnnLinear
 from analogon.models.placement import choose_device
 
 
-class Likelihood(EqualLengthEncoder):
+class Likelihood:
     """For each text, the log-probability of it as a whole line, and its number of tokens."""
 
-    def __init__(self, model: Any, tokenizer: Any, batch_tokens: int | None = None):
-        # The logits, one for each word of the vocabulary, are the largest activation by far.
-        batch_tokens = batch_tokens or (512 if model.device.type == "cpu" else 8192)
+    together = str  # texts that are close in this order should be encoded in one call
+
+    def __init__(self, model: Any, tokenizer: Any):
+        self.model, self.tokenizer, self.limit = model, tokenizer, token_limit(model, tokenizer)
         self.newline = tokenizer.encode("\n", add_special_tokens=False)[-1:]
-        super().__init__(model, tokenizer, token_limit(model, tokenizer) - 1, "", batch_tokens)
+        self.truncated = 0
+        self.on_progress: Callable[[int], object] = lambda texts: None
+        # A tree's mask would override a sliding window, so no tree is larger than one.
+        nodes = 256 if model.device.type == "cpu" else 2048
+        window = getattr(model.config.get_text_config(), "sliding_window", None) or nodes
+        self._nodes = min(nodes, window, self.limit) if self._reads_trees() else 0
 
-    def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
-        has_start = tokens[0][0] == self.tokenizer.bos_token_id
-        lines = torch.tensor(
-            [[*([] if has_start else self.newline), *each, *self.newline] for each in tokens]
-        )
-        lines = lines.to(self.device)
-        logits = self.model(input_ids=lines[:, :-1], use_cache=False).logits.float()
-        total = (logits.gather(2, lines[:, 1:, None])[..., 0] - logits.logsumexp(dim=2)).sum(dim=1)
-        return torch.stack([total, torch.full_like(total, logits.shape[1])], dim=1)
+    def encode(self, texts: list[str]) -> NDArray[np.float32]:
+        lines = list(map(self._line, self.tokenizer(texts, verbose=False)["input_ids"]))
+        found: dict[Tokens, float] = {}
+        for tree in _trees(sorted(set(lines)), self._nodes):
+            found.update(zip(tree, self._read(tree), strict=True))
+            self.on_progress(len(tree))
+        return np.array([(found[line], len(line) - 1) for line in lines], np.float32)
+
+    def _line(self, tokens: list[int]) -> Tokens:
+        start = [] if tokens[:1] == [self.tokenizer.bos_token_id] else self.newline
+        line = (*start, *tokens, *self.newline)
+        self.truncated += len(line) > self.limit
+        return line[: self.limit]
+
+    @torch.inference_mode()
+    def _read(self, lines: Sequence[Tokens]) -> list[float]:
+        nodes: dict[Tokens, int] = {}
+        paths = [[nodes.setdefault(line[:n], len(nodes)) for n in range(1, len(line))] for line in lines]
+        inputs = {"input_ids": torch.tensor([[node[-1] for node in nodes]])}
+        if len(lines) > 1:
+            apart = np.ones((len(nodes), len(nodes)), bool)
+            for path in paths:
+                apart[np.ix_(path, path)] = ~np.tri(len(path), dtype=bool)
+            inputs["attention_mask"] = torch.from_numpy(apart)[None, None] * torch.finfo().min
+            inputs["position_ids"] = torch.tensor([[len(node) - 1 for node in nodes]])
+        with OneDnnLinear():
+            placed = {name: each.to(self.model.device) for name, each in inputs.items()}
+            scores = self.model(**placed, use_cache=False).logits[0].log_softmax(dim=1)
+        steps = scores[[n for path in paths for n in path], [token for line in lines for token in line[1:]]]
+        return [each.sum().item() for each in steps.cpu().split(list(map(len, paths)))]
+
+    def _reads_trees(self) -> bool:
+        """Recurrent and convolutional layers ignore the mask, and some models refuse it or the positions."""
+        lines = [self._line(self.tokenizer(text).input_ids) for text in ("I saw a cat", "I was here")]
+        alone = [self._read([line])[0] for line in lines]
+        with suppress(RuntimeError, ValueError, TypeError, IndexError):
+            return np.allclose(self._read(lines), alone, rtol=0, atol=1e-3)
+        return False
 
 
-def load(
-    folder: Path, device: str = "auto", trusted: bool = False, batch_tokens: int | None = None
-) -> Likelihood:
-    model, tokenizer = load_language_model(folder, choose_device(device), trusted=trusted)
+def _trees(lines: Sequence[Tokens], most: int) -> Iterator[list[Tokens]]:
+    """Runs of lines with at most `most` distinct beginnings, or of one line."""
+    tree: list[Tokens] = []
+    nodes: set[Tokens] = set()
+    for line in lines:
+        own = {line[:n] for n in range(1, len(line))}
+        if tree and len(nodes | own) > most:
+            yield tree
+            tree, nodes = [], set()
+        tree.append(line)
+        nodes |= own
+    yield tree
+
+
+def load(folder: Path, device: str = "auto") -> Likelihood:
+    model, tokenizer = load_language_model(folder, choose_device(device))
     if model.config.is_encoder_decoder:
         raise AnalogonError(
             f"The model in {folder} is an encoder-decoder. Reranking needs a causal language model."
         )
-    return Likelihood(model, tokenizer, batch_tokens)
+    return Likelihood(model, tokenizer)

@@ -87,7 +87,7 @@ def plan_encoder(
 
 def plan_likelihood(model: str, device: str) -> PlannedEncoder:
     """A language model, as the encoder that gives each text its log-probability and its length."""
-    hints = {"device": device, "batch_tokens": None, "label": model, "gpu": True, "trusted": False}
+    hints = {"device": device, "label": model, "gpu": True}
     return PlannedEncoder(plan_model(model), {"likelihood": True}, hints)
 
 

@@ -129,11 +129,10 @@ def _look_up(job: Job, texts: list[str], vocabulary: bool) -> dict[str, Any]:
 @contextmanager
 def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
     """The job's encoder, and how a signature names it."""
-    options: dict[str, Any] = {name: job.hints.get(name) for name in ("device", "trusted", "batch_tokens")}
     if "likelihood" in job.settings:
         from analogon.encoders import likelihood
 
-        yield likelihood.load(model_folder(job), **options), {"reader": model_identity(job)}
+        yield likelihood.load(model_folder(job), job.hints["device"]), {"reader": model_identity(job)}
         return
     if "object" not in job.hints and "factory" not in job.settings:
         from analogon.encoders.transformer import load
@@ -146,6 +145,7 @@ def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
         signature |= (read_card(folder) or {}).get("signature", {})
         if "precision" in job.settings:
             signature["encoder_precision"] = job.settings["precision"]
+        options: dict[str, Any] = {name: job.hints[name] for name in ("device", "trusted", "batch_tokens")}
         yield load(folder, **options, **job.settings), signature
         return
 
@@ -178,7 +178,8 @@ def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
 
 def _encode(job: Job, encoder: Encoder, texts: list[str]) -> tuple[int, int]:
     """Write vectors.npy a chunk at a time, and return its width and the number of texts that were cut."""
-    order = np.argsort([len(text) for text in texts], kind="stable")  # like lengths fill their batches
+    together = getattr(encoder, "together", len)  # like lengths fill their batches
+    order = sorted(range(len(texts)), key=lambda row: together(texts[row]))
     width = truncated = header = 0
     with (
         progress(f"Embedding with {job.hints['label']}", len(texts), "texts") as bar,
@@ -188,7 +189,7 @@ def _encode(job: Job, encoder: Encoder, texts: list[str]) -> tuple[int, int]:
         if hasattr(encoder, "on_progress"):
             encoder.on_progress = bar.update
         for start in range(0, len(texts), _CHUNK):
-            rows = order[start : start + _CHUNK].tolist()
+            rows = order[start : start + _CHUNK]
             vectors, cut = _checkpointed(
                 job.work / f"chunk-{start}.npz", encoder, [texts[row] for row in rows]
             )
