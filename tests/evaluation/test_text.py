@@ -128,3 +128,11 @@ def test_edit_f1_pays_for_the_right_edits_and_not_for_copying_or_saying_nothing(
 )
 def test_the_answer_follows_the_last_separator_that_is_not_a_premises_own(output, premises, parsed):
     assert parse_answer(output, "=>", *premises) == parsed
+
+
+@settings(derandomize=True, max_examples=200)
+@given(st.text(), st.lists(st.text(' ab"{}\n(='), min_size=1, max_size=4), st.sampled_from(["=>", "(END)"]))
+def test_a_sentence_that_is_written_after_the_separator_comes_back_whole(reasoning, parts, separator):
+    c = separator.join(parts)
+    assert parse_answer(f"{reasoning} {separator} {c}", separator, "a", "b", c) == (c.strip(), False)
+    assert parse_answer(c, separator, "a", "b", c) == (c.strip(), True)

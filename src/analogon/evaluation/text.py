@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import jiwer
 import numpy as np
@@ -134,7 +134,9 @@ def word_edits(source: tuple[str, ...], target: tuple[str, ...]) -> Counter:
     lies in, and what that stretch becomes.
     """
     steps = Levenshtein.editops(source, target)
-    edits: Counter = Counter([(kind, i, target[j]) for kind, i, j in steps.as_list() if kind != "delete"])
+    # rapidfuzz's stubs say that this list holds Editop objects; it holds tuples, which are faster.
+    listed = cast(list[tuple[str, int, int]], steps.as_list())
+    edits: Counter = Counter([(kind, i, target[j]) for kind, i, j in listed if kind != "delete"])
     start = written = 0
     for block in steps.as_matching_blocks():
         end, resumed, kept = block.a, block.b, block.size

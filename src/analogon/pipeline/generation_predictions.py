@@ -1,5 +1,6 @@
 """Reading answers that were made elsewhere, and finding the analogy that each one answers."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def _by_number(table: Table, analogies: AnalogySet, split: str) -> dict[int, int
     given, known = _keys(table, analogies)
     rows: dict[int, int] = {}
     for row, cell in enumerate(table.columns["analogy"]):
-        if not cell.isdecimal() or int(cell) >= len(known) or given[row] != known[int(cell)]:
+        if not re.fullmatch(r"\d{1,12}", cell) or int(cell) >= len(known) or given[row] != known[int(cell)]:
             raise AnalogonError(
                 f"{table.where(row)}: this is not analogy '{cell[:20]}' of split '{split}'. Its numbers "
                 f"run from 0 to {len(known) - 1}. Check --split, or remove the column 'analogy'."

@@ -189,7 +189,7 @@ class Question:
     ) -> dict[str, Any]:
         drafts, size = self._drafts, self._end + 1
 
-        def spread(words: NDArray[np.int64]) -> NDArray[np.float64]:
+        def spread(words: NDArray[np.int64]) -> NDArray[np.number]:
             """(kinds, words + 1): the chance of each at the next place."""
             cells = (drafts.kinds * size + words).ravel()
             return np.bincount(cells, answer.places.ravel(), len(KINDS) * size).reshape(len(KINDS), size)
