@@ -1,5 +1,6 @@
 """`analogon run` and `analogon init`."""
 
+import os
 import subprocess
 import sys
 
@@ -72,3 +73,9 @@ def test_init_writes_a_config_and_a_profile_that_run_takes(tmp_path):
     with pytest.raises(AnalogonError, match="Nothing was written"):
         analogon.init(tmp_path)
     assert "\n  gpu_model" in profile.read_text()
+
+
+def test_a_terminal_that_lacks_a_letter_gets_its_escape(tmp_path):
+    (tmp_path / "x.csv").write_text("a,b,relation\np,q,café\nr,s,café\n", encoding="utf-8")
+    command = [sys.executable, "-m", "analogon", "check", tmp_path / "x.csv"]
+    assert rb"caf\xe9" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})

@@ -247,6 +247,7 @@ def _show(listing: str | Callable[[Any], str], work: Callable[[], Any], as_json:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="analogon")
     except AnalogonError as error:

@@ -204,6 +204,7 @@ REFUSALS = [
     ("x.csv", "p,q;r\ns,t;u\n", "either could be its separator"),
     ("x.csv", "x,y\na,b\np,q\nr,s\n", "line 2: this looks like the header"),
     ("x.tsv", "Word1\tWord2\np\tq\nr\ts\n", "line 1: expected a header"),
+    ("x.tsv", "b\trelation\np\tq\nr\ts\n", "line 1: expected a header that names"),
     ("x.csv", "a,b,A\np,q,r\n", "two columns named 'a'"),
     ("x.csv", "a,b,c\np,q,r\n", "only one of the columns 'c' and 'd'"),
     ("x.csv", "a,b,c,d\np,q,,\np,q,r,s\n", "line 3: 'c' is filled"),
@@ -230,6 +231,11 @@ REFUSALS = [
 def test_bad_files_are_refused_with_their_name_and_line(tmp_path, name, content, message):
     with pytest.raises(AnalogonError, match=f"{name}.*{message}"):
         read_set(saved(tmp_path, name, content))
+
+
+def test_two_spellings_of_an_accent_name_one_relation(tmp_path):
+    text = "a,b,relation\np,q,caf\u00e9\nr,s,caf\u00e9\nt,u,cafe\u0301\nv,w,cafe\u0301\n"
+    assert [(r.name, len(r)) for r in read_set(saved(tmp_path, "x.csv", text)).relations] == [("café", 12)]
 
 
 def test_a_huge_or_missing_file_is_refused_unread(tmp_path):

@@ -72,8 +72,16 @@ def test_rows_are_matched_by_their_premises_in_any_order(tmp_path, pair_folder, 
     assert [(row["n"], row["exact_match"]) for row in table(score(rows))] == [(20, 1)] * 3
 
 
-def test_a_csv_file_may_number_its_analogies(tmp_path, score):
-    (tmp_path / "answers.csv").write_text(f'Analogy,Answer\n3,"no, not this"\n0,{RIGHT}\n')
+@pytest.mark.parametrize(
+    "start",
+    [
+        'Analogy,Answer\n3,"no, not this"\n0,',
+        "analogy;prediction\n3;no, not this\n0;",
+        'My run, the second\n\nanalogy,answer\n3,"no,\tnot this"\n0,',
+    ],
+)
+def test_a_csv_file_may_number_its_analogies(tmp_path, score, start):
+    (tmp_path / "answers.csv").write_text(f"{start}{RIGHT}\n")
     each = table(score(tmp_path / "answers.csv"), "analogies")
     assert [(row["analogy"], row["exact_match"]) for row in each] == [(0, True), (3, False)]
 
@@ -88,7 +96,9 @@ def test_lines_are_taken_in_order_and_an_empty_line_is_a_wrong_answer(tmp_path, 
     ("rows", "message"),
     [
         ([{"answer": "x"}], "has 1 answers, but the split 'test' has 20"),
-        ([{"output": "x"}], "'answer' and 'prediction'"),
+        ([{"output": "x"}], "'answer' or 'prediction'"),
+        ([{"answer": "x", "prediction": "y"}], "Keep one"),
+        ([{"analogy": "9" * 5000, "answer": "x"}], "from 0 to 19"),
         ([{"analogy": 20, "answer": "x"}], "from 0 to 19"),
         ([{"analogy": 1, "answer": "x", **ASKED}], "not analogy '1'"),
         ([{"analogy": 0, "answer": "x"}] * 2, "answered twice"),

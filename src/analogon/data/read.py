@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from analogon.data import limits
 from analogon.data.analogies import SPLITS, AnalogySet, Pair, SetBuilder
@@ -89,7 +90,8 @@ def read_files(files: Iterable[DataFile]) -> AnalogySet:
 
 def _groups(table: Table, file: DataFile) -> list[_Group]:
     def labels(column: str, default: str) -> list[str]:
-        return [text or default for text in table.columns.get(column, [""] * len(table))]
+        # An accent has two spellings in Unicode, which would otherwise cut a relation in two.
+        return [normalize("NFC", text or default) for text in table.columns.get(column, [""] * len(table))]
 
     if ("c" in table.columns) != ("d" in table.columns):
         raise AnalogonError(f"{file.path} has only one of the columns 'c' and 'd'. Give both, or neither.")

@@ -31,9 +31,11 @@ class Columns:
     optional: Sequence[str] = ()
     headerless: Mapping[int, Sequence[str]] = field(default_factory=dict)  # the names, by width
     lists: Sequence[str] = ()  # columns in which a cell may be a list of texts
+    either: bool = False  # one of the required names is enough
 
     def is_header(self, cells: Sequence[Any]) -> bool:
-        return set(self.required) <= set(map(_name, cells))
+        names = set(map(_name, cells))
+        return (any if self.either else all)(name in names for name in self.required)
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,11 @@ class Table:
         return f"{self.place} {self.lines[row]}"
 
 
-def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+def read_columns(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), either: bool = False
+) -> Table:
     """The one table of a file that has a header. Wholly empty rows are not rows."""
-    first, *others = read_tables(path, Columns(required, optional))
+    first, *others = read_tables(path, Columns(required, optional, either=either))
     if others:
         raise AnalogonError(f"{path} has a table on {len(others) + 1} sheets. Keep just one.")
     return first
@@ -169,7 +173,7 @@ def _json(path: Path, text: str, wanted: Columns) -> Table:
 
 
 def _both(wanted: Columns) -> str:
-    return " and ".join(f"'{name}'" for name in wanted.required)
+    return (" or " if wanted.either else " and ").join(f"'{name}'" for name in wanted.required)
 
 
 def _empty(place: str) -> AnalogonError:
@@ -215,7 +219,8 @@ def _headerless(
         raise _empty(place)
     width = Counter(len(_filled(cells)) for _, cells in data).most_common(1)[0][0]
     first = [_name(data[0][1][i]) for i in _filled(data[0][1])]
-    if width not in wanted.headerless or all(map(_COLUMN_NAME.fullmatch, first)) or "relation" in first[2:]:
+    named = all(_COLUMN_NAME.fullmatch(n) or n in (*wanted.required, *wanted.optional) for n in first)
+    if width not in wanted.headerless or named or "relation" in first[2:]:
         widths = " or ".join(map(str, wanted.headerless))
         raise AnalogonError(
             f"{place} {data[0][0]}: expected a header that names the columns {_both(wanted)}"

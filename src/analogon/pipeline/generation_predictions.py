@@ -32,13 +32,10 @@ def read_predictions(path: Path, whole: AnalogySet, split: str | None) -> dict[i
 
 
 def _read_table(path: Path) -> tuple[Table, list[str]]:
-    table = read_columns(path, [], [*_ANSWERS, "analogy", *_NAMING])
+    table = read_columns(path, _ANSWERS, ["analogy", *_NAMING], either=True)
     names = [name for name in _ANSWERS if name in table.columns]
     if len(names) != 1:
-        raise AnalogonError(
-            f"{path} needs a header with just one of the columns 'answer' and 'prediction'. Name the column, "
-            "or give a .txt file with one answer a line."
-        )
+        raise AnalogonError(f"{path} has both of the columns 'answer' and 'prediction'. Keep one.")
     return table, table.columns[names[0]]
 
 
