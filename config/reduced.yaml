@@ -12,7 +12,6 @@ trained:
       batch_size: 16
       validate_every: 20
       validation_sample: 96
-      precision: bfloat16 # on a CPU without bfloat16 instructions, float32 is faster
 
   E2E-3CosAdd: &end-to-end
     <<: *short
@@ -32,7 +31,6 @@ trained:
       learning_rate: 3.0e-4
       validate_every: 25
       validation_sample: 128
-      precision: bfloat16
   E2E-Feedforward: { <<: *end-to-end, solver: feedforward }
   E2E-Abelian: { <<: *end-to-end, solver: abelian }
 

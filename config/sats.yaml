@@ -1,4 +1,4 @@
-# Retrieval on SATS with encoders that a laptop can run: about half an hour on two cores.
+# Retrieval on SATS with encoders that a laptop can run. The distractors are most of its cost.
 name: sats
 
 encoders:
@@ -9,10 +9,10 @@ encoders:
 
 sweeps:
   - datasets: [sats]
-    encoders: [RoBERTa, MPNet, MiniLM-L6]
-    solvers: &solvers [3cosadd, 3cosmul, pairdistance, 3cosavg, nearest-c, adaptive, adaptive-heldout]
+    encoders: [RoBERTa, MiniLM-L6]
+    solvers: &solvers [3cosadd, 3cosmul, pairdistance, 3cosavg, nearest-c, adaptive, adaptive-heldout, calibrated]
 
   - datasets: [sats]
-    encoders: [BERT]
+    encoders: [BERT, MPNet]
     solvers: *solvers
     candidates: [neither, premises]
