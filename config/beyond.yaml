@@ -16,9 +16,14 @@ generators:
   Guided: { model: "guided:HuggingFaceTB/SmolLM2-135M-Instruct" }
 
 sweeps:
-  - datasets: [sats, starter]
+  - datasets: [sats]
     encoders: [RoBERTa, MiniLM-L6]
-    solvers: [3cosadd, nearest-c, calibrated, calibrated-control, unread, unread-control, reranked, reranked-control]
+    solvers: &all [3cosadd, nearest-c, calibrated, calibrated-control, unread, unread-control, reranked, reranked-control]
+    pcs: false
+
+  - datasets: [starter]
+    encoders: [MiniLM-L6]
+    solvers: *all
     pcs: false
 
   - datasets: [sats]

@@ -94,12 +94,3 @@ def test_pickled_weights_load_only_when_trusted(tmp_path, save_bert):
 def test_a_job_that_should_have_a_gpu_does_not_fall_back(tmp_path, save_bert):
     with pytest.raises(AnalogonError, match="meant to use a GPU"):
         load(save_bert(tmp_path), device="cuda")
-
-
-@pytest.mark.parametrize("pooling", ["auto", "mean"])
-def test_bfloat16_gives_nearly_the_same_vectors(tmp_path, save_bert, pooling):
-    SentenceTransformer(str(save_bert(tmp_path / "bert"))).save(str(tmp_path / "st"), create_model_card=False)
-    full, half = (
-        load(tmp_path / "st", pooling=pooling, precision=p).encode(TEXTS) for p in ("float32", "bfloat16")
-    )
-    assert 0 < np.abs(full - half).max() < 0.02

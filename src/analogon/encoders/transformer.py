@@ -3,8 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,25 +28,17 @@ class EqualLengthEncoder(ABC):
         # On a CPU, a batch's activations should stay in the cache.
         self.batch_tokens = batch_tokens or (1024 if self.device.type == "cpu" else 32768)
         self.truncated = 0
-        self._arithmetic: Callable[[], AbstractContextManager[Any]] = OneDnnLinear
         self.on_progress: Callable[[int], object] = lambda texts: None
 
     @abstractmethod
     def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor: ...
-
-    def use_bfloat16(self) -> None:
-        """For the matrix products. Embeddings, the residual stream and its norms stay in float32."""
-        for layer in self.model.modules():
-            if isinstance(layer, torch.nn.Linear):
-                layer.bfloat16()
-        self._arithmetic = partial(torch.autocast, self.device.type, torch.bfloat16)
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
         tokens = self._tokenize(texts)
         # Texts that the model cannot tell apart share one pass, and so tie exactly.
         text_of = dict(zip(tokens, texts, strict=True))
         vectors: dict[Tokens, NDArray[np.float32]] = {}
-        with torch.inference_mode(), self._arithmetic():
+        with torch.inference_mode(), OneDnnLinear():
             for batch, embedded in self._batches(text_of):
                 vectors.update(zip(batch, embedded.float().cpu().numpy(), strict=True))
                 self.on_progress(len(batch))
@@ -127,7 +117,6 @@ def load(
     prompt: str | None = None,
     trusted: bool = False,
     batch_tokens: int | None = None,
-    precision: str = "float32",
 ) -> Any:
     """The model in `folder`: with its own pooling if it has one, else mean-pooled."""
     place = choose_device(device)
@@ -141,13 +130,9 @@ def load(
                 trust_remote_code=trusted,
                 model_kwargs={"dtype": torch.float32},
             )
-            encoder = adapt(model, prompt, batch_tokens)
-        else:
-            model, tokenizer = _load_plain(folder, trusted)
-            encoder = MeanPooledEncoder(model.to(place).eval(), tokenizer, prompt or "", batch_tokens)
-    if precision == "bfloat16" and isinstance(encoder, EqualLengthEncoder):
-        encoder.use_bfloat16()
-    return encoder
+            return adapt(model, prompt, batch_tokens)
+        model, tokenizer = _load_plain(folder, trusted)
+        return MeanPooledEncoder(model.to(place).eval(), tokenizer, prompt or "", batch_tokens)
 
 
 def _load_plain(folder: Path, trusted: bool) -> tuple[Any, Any]:
