@@ -56,6 +56,7 @@ def _run(shape: Shape) -> Counter[str]:
 
 
 # Each is set against its base. Ranking's job grows as analogies × candidates × width, the others' as the set.
+# The calibration, which is part of ranking, grows as the square of the width.
 CASES = [
     ("Ten times SATS", Shape(candidates="neither"), Shape(320, candidates="neither"), 100, 10),
     (
@@ -68,7 +69,7 @@ CASES = [
     ("1,000 relations of 5 pairs", Shape(100, 5), Shape(1000, 5), 100, 10),
     ("Paragraphs of 200 words", Shape(4, length=20), Shape(4, length=200), 1, 10),
     ("A million distractors", Shape(2, own_distractors=100_000), Shape(2, own_distractors=1_000_000), 10, 10),
-    ("Vectors 4,096 wide", Shape(4, width=410), Shape(4, width=4096), 10, 10),
+    ("Vectors 4,096 wide", Shape(4, width=410), Shape(4, width=4096), 100, 10),
 ]
 
 

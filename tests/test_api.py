@@ -171,3 +171,9 @@ def test_an_unreachable_hub_is_named_as_the_cause(tmp_path):
         done = subprocess.run(arguments, env=os.environ | away, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "")
     assert re.fullmatch(r"Error: Cannot fetch 'org/model' .* Check the network.*\n", done.stderr)
+
+
+def test_a_set_without_a_test_split_can_be_scored_on_another(pair_folder, vector_file):
+    listing = pair_folder / "relations.tsv"
+    listing.write_text(listing.read_text().replace("test", "train"))
+    assert analogon.retrieve(pair_folder, vector_file, split="validation")["n"][0].as_py() == 20

@@ -204,6 +204,15 @@ def test_a_new_cell_submits_only_its_own_job(again):
     }
 
 
+def test_verbose_logs_hold_no_key(again, sweep, monkeypatch):
+    monkeypatch.setitem(sweep.env, "OPENAI_API_KEY", "sk-not-for-any-log")
+    config = deepcopy(CONFIG)
+    config["sweeps"][0]["solvers"].append("3cosavg")
+    (job,), printed = again(config, "--verbose")
+    (log,) = sweep.folder.glob(f".snakemake/slurm_logs/**/{job['JobId']}.log")
+    assert "sk-not-for-any-log" not in printed + log.read_text()
+
+
 def test_failed_cells_leave_holes_and_cost_their_group_nothing(again, sweep):
     config = {"name": "holes", "encoders": {"Other": {"model": MODEL, "prompt": "cats "}}}
     block = CONFIG["sweeps"][0] | {"solvers": ["mine:broken", "nearest-c", "3cosavg"], "pcs": False}

@@ -26,6 +26,7 @@ class Echo(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with self.server.lock:
             self.server.seen.append((self.path, self.headers["Authorization"], body))
+            self.server.headers = str(self.headers)
             status = self.server.status(len(self.server.seen))
         text = body.get("prompt") or body["messages"][0]["content"]
         choice = {"text": text, "message": {"content": text}, "finish_reason": "stop"}
@@ -82,6 +83,17 @@ def test_a_server_that_a_config_names_gets_the_key_only_on_request(server, ask):
     assert KEY not in str(server.seen)
     ask(base_url=server.url, api_key_env="OPENAI_API_KEY", greedy=True)
     assert server.seen[-1][1] == f"Bearer {KEY}"
+
+
+def test_only_the_environments_server_gets_the_environments_headers(server, ask, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "secret-1")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "api-key: secret-2\nauthorization: secret-3")
+    ask()
+    assert "secret-1" in server.headers
+    assert "secret-2" in server.headers
+    monkeypatch.setenv("OPENAI_BASE_URL", "")
+    ask(base_url=server.url, greedy=True)
+    assert "secret" not in server.headers
 
 
 def test_a_missing_key_is_named_before_any_request(server, ask):

@@ -131,6 +131,10 @@ def test_a_factory_is_called_with_its_options_and_keyed_by_its_source(tmp_path, 
         "    def generate(self, premises, seed): return [c + self.end for a, b, c in premises]\n"
     )
     assert solve("a", "b", "c", GeneratorSettings(model="suffixer:Adds", options={"end": "!"})) == "c!"
+    (weights := tmp_path / "weights").write_text("old")
+    before = plan("suffixer:Adds", options={"end": str(weights)}).key
+    weights.write_text("new")
+    assert plan("suffixer:Adds", options={"end": str(weights)}).key != before
     before = plan("suffixer:Adds").key
     source.write_text("")
     assert plan("suffixer:Adds").key != before

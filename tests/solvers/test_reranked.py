@@ -82,3 +82,4 @@ def test_reading_tells_apart_what_summed_word_vectors_cannot(tmp_path):
     assert [row["top1"] for row in rows[:2]] == [0, 0]
     assert rows[2]["top1"] >= 0.75
     assert "reader:HuggingFaceTB/SmolLM2-135M@" in rows[2]["signature"]
+    assert "solver:reranked," in rows[2]["signature"]

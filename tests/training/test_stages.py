@@ -71,6 +71,13 @@ def test_a_copied_model_writes_the_planted_tasks_unseen_answers(kind, folder, ti
     assert "model" in generator.signature["reduced"]
 
 
+def test_float16_keeps_the_layers_that_overflow_in_float32(folder, tiny_t5):
+    model = build(recipe("seq2seq", folder, tiny_t5), folder).path / "model"
+    t5 = trained.load(model, torch.device("cpu"), Sampling(), dtype=torch.float16).decoder._model
+    dense = t5.encoder.block[0].layer[-1].DenseReluDense
+    assert (t5.lm_head.weight.dtype, dense.wo.weight.dtype) == (torch.float16, torch.float32)
+
+
 def test_seq2seq_encodes_each_pair_once(folder, tiny_t5, monkeypatch):
     model = build(recipe("seq2seq", folder, tiny_t5), folder).path / "model"
     generator, read = trained.load(model, torch.device("cpu"), Sampling(greedy=True), 6), []

@@ -8,7 +8,7 @@ from snakemake.settings.types import DeploymentMethod, Quietness
 
 from analogon.errors import AnalogonError
 from analogon.pipeline.config import parse_config
-from analogon.pipeline.failures import without_chatter, without_recipe
+from analogon.pipeline.failures import without_chatter, without_environment, without_recipe
 from analogon.pipeline.plan import plan
 from analogon.pipeline.preflight import preflight
 from analogon.pipeline.resources import Site
@@ -65,6 +65,7 @@ scripts = Path(workflow.basedir) / "workflow" / "scripts"
 jobs = Rules(explained(lambda: plan(parse_config(config))), scripts, python, site)
 
 logger.addFilter(without_recipe)
+logger.addFilter(without_environment)
 if Quietness.RULES in (workflow.output_settings.quiet or ()):
     logger.addFilter(without_chatter)
 

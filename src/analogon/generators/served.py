@@ -37,8 +37,24 @@ class Server:
         if not (key.isascii() and key.isprintable()):
             raise AnalogonError(f"{self.api_key_env} holds characters that no API key has. Set it again.")
         return openai.OpenAI(
-            api_key=key or "none", base_url=self.base_url, max_retries=self.retries, timeout=self.timeout
+            api_key=key or "none",
+            base_url=self.base_url or "https://api.openai.com/v1",
+            max_retries=self.retries,
+            timeout=self.timeout,
+            default_headers=self._headers(key or "none"),
         )
+
+    def _headers(self, key: str) -> dict[str, Any]:
+        """The client adds headers from the environment, which are not meant for a server that a config names."""
+        if self.base_url in (None, os.environ.get("OPENAI_BASE_URL", "").rstrip("/")):
+            return {}
+        own = [
+            line.partition(":")[0].strip()
+            for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        ]
+        names = [name for name in own if name.lower() not in ("", "authorization")]
+        omitted = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], openai.Omit())
+        return omitted | {"Authorization": f"Bearer {key}"}
 
     def explain(self, error: Exception) -> AnalogonError:
         """Servers quote a key that they refuse, so it is taken out."""

@@ -65,7 +65,7 @@ def load(
     dtype: torch.dtype = torch.float32,
 ) -> TrainedGenerator:
     card = require_card(folder, "a generator", "seq2seq", "end-to-end")
-    t5, tokenizer = load_t5(folder)
-    decoder = Decoder(t5.to(device, dtype), batch_size)
+    t5, tokenizer = load_t5(folder, str(dtype).removeprefix("torch."))
+    decoder = Decoder(t5.to(device), batch_size)
     solver = load_solver(folder, card).to(device) if card["task"] == "end-to-end" else None
     return TrainedGenerator(tokenizer, decoder, solver, sampling, max_new_tokens, card["signature"])

@@ -10,7 +10,7 @@ from typing import Any
 
 from analogon.errors import AnalogonError, unknown
 
-_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken")
+_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.codes", "*.spm")
 _OTHER_RUNTIMES = ("onnx/*", "openvino/*", "coreml/*", "runs/*", "original/*")
 
 
@@ -82,8 +82,19 @@ def _snapshot(model: str, revision: str | None, file: str | None) -> Path | None
         except ValueError:
             return None
         if isinstance(found, str):
-            return Path(found).parents[name.count("/")]
+            folder = Path(found).parents[name.count("/")]
+            return folder if file or _has_weights(folder) else None
     return None
+
+
+def _has_weights(folder: Path) -> bool:
+    """A download that was cut short leaves the small files alone."""
+    for whole in ("model.safetensors", "pytorch_model.bin"):
+        index = folder / f"{whole}.index.json"
+        shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else [whole]
+        if all((folder / shard).exists() for shard in shards) or any(folder.rglob(whole)):
+            return True
+    return False
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def device_map(device: torch.device, gpus: int, limits: Mapping[str, str], offlo
     free = get_max_memory()
     # A fifth of each GPU is left for the batch.
     room: dict[int | str, Any] = {gpu: limits.get("gpu", int(0.8 * free[gpu])) for gpu in _gpus(device, gpus)}
-    memory = {**room, "cpu": limits.get("cpu", free["cpu"] if "cpu" in free else free["mps"])}
+    memory = {**room, "cpu": limits.get("cpu", free.get("cpu", free.get("mps", 0)))}
     return {"device_map": "auto", "max_memory": memory, "offload_folder": str(offload)}
 
 

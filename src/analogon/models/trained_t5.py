@@ -35,10 +35,10 @@ def load_tokenizer(folder: Path) -> Any:
     return tokenizer
 
 
-def load_t5(folder: Path) -> tuple[Any, Any]:
-    """The model in `folder`, in float32 and on the CPU, and its tokenizer."""
+def load_t5(folder: Path, precision: str = "float32") -> tuple[Any, Any]:
+    """The model in `folder`, on the CPU, and its tokenizer. A later cast to float16 would overflow."""
     tokenizer = load_tokenizer(folder)
-    t5, _ = load_language_model(folder, torch.device("cpu"))
+    t5, _ = load_language_model(folder, torch.device("cpu"), precision)
     for module in list(t5.modules()):
         if isinstance(getattr(module, "act", None), NewGELUActivation):
             module.act = nn.GELU(approximate="tanh")  # the same function, in one pass where that takes eight

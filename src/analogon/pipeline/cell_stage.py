@@ -42,7 +42,13 @@ def build_cell(job: Job) -> dict[str, Any]:
         from analogon.evaluation.reranking import rerank
         from analogon.solvers.reranked import rescore
 
-        signature["reranked"] = f"shortlist={outcomes.top.shape[1]},fluency={options['fluency']}"
+        # A vocabulary's words are not read: likelihoods compare only texts that have words in common.
+        if items.facts["vocabulary"]:
+            options, signature["reader"] = options | {"fluency": False}, None
+        first = items.manifest["signature"]["solver"].removeprefix("calibrated")
+        signature["solver"] = (
+            f"reranked{first},shortlist={outcomes.top.shape[1]},fluency={options['fluency']}"
+        )
         outcomes = rerank(outcomes, load_reading(job.inputs, outcomes), partial(rescore, **options))
 
     truncated = sum(
@@ -78,7 +84,6 @@ def load_reading(inputs: Mapping[str, Stored], outcomes: Outcomes) -> "Reading":
 
     texts, rows, places = _name(inputs, outcomes)
     likelihood = np.zeros((len(texts), 2))
-    # A vocabulary's words are not read: likelihoods compare only texts that have words in common.
     if "likelihood" in inputs and not inputs["items"].facts["vocabulary"]:
         likelihood[: len(rows)] = np.load(inputs["likelihood"].path / "vectors.npy")[rows]
         if len(texts) > len(rows):

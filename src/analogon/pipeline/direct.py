@@ -49,6 +49,6 @@ def finished(cells: Sequence[Cell], keep_data: bool = True) -> Iterator[list[tup
 def _is_unnamed(artefact: Artefact, keep_data: bool) -> bool:
     return (
         "object" in artefact.hints
-        or bool({"factory", "code"} & artefact.files.keys())
+        or "factory" in artefact.files
         or (artefact.stage == "data" and not keep_data)
     )

@@ -30,6 +30,11 @@ def without_recipe(record: logging.LogRecord) -> bool:
     return True
 
 
+def without_environment(record: logging.LogRecord) -> bool:
+    """A log filter. With --verbose, SLURM's job-step executor prints every variable, keys and tokens too."""
+    return not str(record.msg).startswith("environment: ")
+
+
 def without_chatter(record: logging.LogRecord) -> bool:
     """A log filter. Snakemake's own `--quiet` would take the count of finished steps along with these."""
     return not _CHATTER.match(str(record.msg))

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from analogon.errors import AnalogonError, unknown
-from analogon.extension import source_file
 from analogon.generators import guided, prompt
 from analogon.generators.plain import COPIES
 from analogon.models.trained import read_card
 from analogon.pipeline.artefact import Artefact, code_version
 from analogon.pipeline.digests import Local
 from analogon.pipeline.generation_settings import GUIDED, GeneratorSettings, plain_url
-from analogon.pipeline.sources import ModelSource, plan_model
+from analogon.pipeline.sources import ModelSource, plan_factory, plan_model
 
 __all__ = ["GeneratorSettings", "plan_generation", "plan_scoring", "plan_wordnet", "solve"]
 
@@ -59,7 +58,8 @@ def plan_generation(
 def plan_scoring(data: Artefact, predictions_path: str | Path, split: str | None) -> Artefact:
     """The scores of answers that were made elsewhere."""
     file = Local.of(predictions_path)
-    version = _scoring_version("pipeline/generation_predictions.py", "data/tables.py", "data/delimited.py")
+    readers = (f"data/{name}.py" for name in ("tables", "delimited", "text"))
+    version = _scoring_version("pipeline/generation_predictions.py", *readers)
     settings = {"split": split, "format": file.path.suffix.lower()}
     inputs = {"data": data, "wordnet": plan_wordnet()}
     return Artefact("score", "file", f"{_SCORE}:score_file", version, settings, inputs, {"predictions": file})
@@ -94,7 +94,7 @@ def solve(
 
 def _scoring_version(*more: str) -> str:
     scoring = ("evaluation/text*.py", "evaluation/intervals.py", "pipeline/generation_scores.py")
-    return code_version(*scoring, "data/sample.py", *more)
+    return code_version(*scoring, "evaluation/wordnet.py", "data/sample.py", "data/analogies.py", *more)
 
 
 def _plan_generator(
@@ -114,8 +114,8 @@ def _plan_generator(
         keyed, hints = _plan_served(settings)
         return named | keyed, ModelSource(settings.model), hints
     if settings.kind == "factory":
-        code = ModelSource(settings.model, files={"code": Local.of(source_file(settings.model))})
-        return named | {"options": settings.options}, code, {"device": device, "gpu": True, "gpus": 1}
+        code, keyed = plan_factory(settings.model, settings.options)
+        return named | keyed, code, {"device": device, "gpu": True, "gpus": 1}
     return named, ModelSource(settings.model), {}
 
 

@@ -8,7 +8,7 @@ from analogon.generators.protocol import Generator
 from analogon.models.trained import read_card
 from analogon.pipeline.artefact import fingerprint
 from analogon.pipeline.generation_settings import SERVED
-from analogon.pipeline.sources import model_folder, model_identity
+from analogon.pipeline.sources import factory_identity, model_folder, model_identity
 from analogon.pipeline.store import Job
 
 
@@ -22,7 +22,7 @@ def signature(job: Job, generator: Generator) -> dict[str, Any]:
     if "template" in settings:
         parts["prompt"] = fingerprint(settings["template"])[:8]
     if settings["kind"] == "factory":
-        parts["model"] = f"{settings['model']}@{fingerprint([job.digests['code'], settings['options']])[:8]}"
+        parts["model"] = factory_identity(job)
     if settings["kind"] == "guided":
         parts |= {"model": model_identity(job), "guide": f"{settings['search']}@{job.digests['guide'][:8]}"}
     if "sampling" in settings:

@@ -22,8 +22,8 @@ def preflight(wanted: Iterable[Artefact], store: Store) -> None:
     for artefact in missing:
         if data := artefact.inputs.get("data"):
             analogies = read(data.name)
-            trains = artefact.stage.startswith("train")
-            for split in ("train", "validation") if trains else (artefact.settings.get("split"),):
+            asked = [artefact.settings["split"]] if "split" in artefact.settings else []
+            for split in ("train", "validation") if artefact.stage.startswith("train") else asked:
                 analogies.resolve_split(split)
     for artefact in missing:
         if artefact.build.endswith(":fetch_model"):

@@ -157,7 +157,10 @@ def _minutes(artefact: Artefact, sizes: Sizes) -> float:
         seconds += operations(artefact.settings, sizes) / speed
     if artefact.stage == "train_solver":  # its steps are so small that their number is what counts
         seconds += 0.2 * _examples(artefact.settings, sizes) / artefact.settings["batch_size"]
-    if "factory" in artefact.files or "code" in artefact.files:  # nothing tells how large the model is
+    if artefact.settings.get("kind") == "guided":  # its search runs in Python
+        asked = min(artefact.settings["sample"] or math.inf, sizes.analogies)
+        seconds += 0.2 * asked / artefact.settings["shards"]
+    if "factory" in artefact.files:  # nothing tells how large the model is
         seconds += 3600
     return _START_MINUTES + (_TORCH_MINUTES if artefact.hints.get("gpu") else 0) + seconds / 60
 

@@ -160,7 +160,7 @@ def _plan_rank(
 
 
 def plan_pcs(pools: Pools, split: str | None) -> Artefact:
-    version = code_version(*_RANKING, "evaluation/consistency.py")
+    version = code_version(*_RANKING, "evaluation/consistency.py", "evaluation/intervals.py")
     settings = {"split": split, "case": pools.case}
     return Artefact("pcs", pools.items.slug, f"{_STAGES}:build_pcs", version, settings, _space_inputs(pools))
 

@@ -126,7 +126,8 @@ class Rules:
     def run_marker(self) -> Path:
         """Names what the run's folder was made from, so that another config under the same name replaces it."""
         cells = [(dict(cell.labels), cell.artefact.key) for cell in self.plan.cells]
-        made_from = [self.plan.config.model_dump(mode="json"), cells, code_version("report/*.*", "runs.py")]
+        code = code_version("report/*.*", "runs.py", "evaluation/comparisons.py", "pipeline/rows.py")
+        made_from = [self.plan.config.model_dump(mode="json"), cells, code]
         return self.run_folder / f".made-from-{fingerprint(made_from)}"
 
     def tables_command(self) -> Command:
