@@ -207,7 +207,7 @@ def test_a_new_cell_submits_only_its_own_job(again):
 def test_verbose_logs_hold_no_key(again, sweep, monkeypatch):
     monkeypatch.setitem(sweep.env, "OPENAI_API_KEY", "sk-not-for-any-log")
     config = deepcopy(CONFIG)
-    config["sweeps"][0]["solvers"].append("3cosavg")
+    config["sweeps"][0]["solvers"].append("adaptive")
     (job,), printed = again(config, "--verbose")
     (log,) = sweep.folder.glob(f".snakemake/slurm_logs/**/{job['JobId']}.log")
     assert "sk-not-for-any-log" not in printed + log.read_text()
