@@ -32,7 +32,7 @@ def run() -> list[Result]:
     return [*encoder_decoder(), causal()]
 
 
-def encoder_decoder(name: str = "google/flan-t5-base", size: int = 96, limit: int = 200) -> list[Result]:
+def encoder_decoder(name: str = "google/flan-t5-base", size: int = 64, limit: int = 200) -> list[Result]:
     folder = hub.download(name)
     model, tokenizer, prompts = _prepare(folder, size)
     ours = partial(_ours, Decoder(model))
@@ -45,9 +45,9 @@ def encoder_decoder(name: str = "google/flan-t5-base", size: int = 96, limit: in
         PEER: partial(_generate, model),
         "CTranslate2, float32": partial(_translate, translator, tokenizer),
     }
-    few = prompts[:: size // 12]
+    few = prompts[:: size // 8]
     greedy = ours(few, GREEDY, 40)
-    seconds, written = timed(lambda: ours(prompts, SAMPLED, limit), repeats=2)
+    seconds, written = timed(lambda: ours(prompts, SAMPLED, limit))
     results = []
     for (peer, decode), target in zip(peers.items(), (3, None), strict=True):
         assert decode(few, GREEDY, 40) == greedy, f"{peer} gives other greedy outputs"

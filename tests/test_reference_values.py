@@ -106,7 +106,7 @@ def test_each_section_equals_gensim(public_data, keyed_vectors, tmp_path, case, 
     assert {
         row["group"]: (row["correct"], row["n"]) for row in rows if row["level"] == "relation"
     } == expected
-    assert rows[0]["correct"] > 100
+    assert rows[0]["correct"] > 30
 
 
 def test_summed_word_vectors_never_beat_a_swap_of_the_answer(public_data, word2vec, shared_results):

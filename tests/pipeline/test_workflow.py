@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections import Counter
 from copy import deepcopy
 
 import pyarrow.parquet as pq
@@ -19,6 +20,11 @@ def sweep(dataset, encoder, **more):
 
 def rows(folder):
     return pq.read_table(folder / "my results/runs/mine/retrieval.parquet").to_pylist()
+
+
+def built(folder):
+    manifests = folder.glob("my results/store/*/*/manifest.json")
+    return {(*path.parts[-3:-1], path.stat().st_mtime_ns) for path in manifests}
 
 
 def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folder, vector_file):
@@ -62,7 +68,10 @@ def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folde
     (cut,) = (tmp_path / "my results/store/cell").glob("neither-3cosadd*/rows.parquet")
     cut.write_bytes(b"")
     other = sweep(pair_folder, vector_file, solvers=["3cosadd", "nearest-c"])
-    assert snakemake(tmp_path, other)[0] == {"embed": 1, "rank": 2, "cell": 3, "tables": 1}
+    # Snakemake also starts jobs downstream of the cut matrix, which find their results in the store.
+    before = built(tmp_path)
+    snakemake(tmp_path, other)
+    assert Counter(stage for stage, _, _ in built(tmp_path) - before) == {"embed": 1, "rank": 2, "cell": 3}
     assert matrix.read_bytes() == whole
 
     # The edit keeps the file's size and time.
