@@ -32,4 +32,4 @@ sweeps:
 
   - datasets: [starter]
     generators: [Guided]
-    sample: 480
+    sample: 240

@@ -8,36 +8,36 @@ trained:
     task: seq2seq
     <<: &short
       model: google/flan-t5-small
-      steps: 100
+      steps: 40
       batch_size: 16
       validate_every: 20
-      validation_sample: 96
+      validation_sample: 64
 
   E2E-3CosAdd: &end-to-end
     <<: *short
     task: end-to-end
     solver: 3cosadd
-    steps: 50
+    steps: 20
     validate_every: 10
-    validation_sample: 64
+    validation_sample: 32
     max_new_tokens: 64
     warmup:
       corpora:
         - ~/nltk_data/corpora/gutenberg/bryant-stories.txt
         - ~/nltk_data/corpora/gutenberg/chesterton-thursday.txt
       max_tokens: 48
-      steps: 150
+      steps: 60
       batch_size: 24
       learning_rate: 3.0e-4
-      validate_every: 25
-      validation_sample: 128
+      validate_every: 20
+      validation_sample: 64
   E2E-Feedforward: { <<: *end-to-end, solver: feedforward }
   E2E-Abelian: { <<: *end-to-end, solver: abelian }
 
 sweeps:
   - datasets: [sats]
     generators: [Seq2Seq, E2E-3CosAdd, E2E-Feedforward, E2E-Abelian]
-    sample: 256
+    sample: 128
 
   - datasets: [sats]
     encoders: [E2E-3CosAdd, E2E-Feedforward, E2E-Abelian]
