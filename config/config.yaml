@@ -19,10 +19,15 @@ generators:
 # Each sweep is a cross product.
 sweeps:
   - datasets: [starter] # or sats, google, bats, msr, or the path of your own file or folder
-    encoders: [MiniLM-L6, E5-small]
-    solvers: [3cosadd, 3cosmul, pairdistance, 3cosavg, nearest-c]
+    encoders: [MiniLM-L6]
+    solvers: &solvers [3cosadd, 3cosmul, calibrated, nearest-c]
     candidates: [neither, distractors, premises, both]
 
   - datasets: [starter]
+    encoders: [E5-small]
+    solvers: *solvers
+    candidates: [neither, premises] # distractors are fifteen times as many texts to embed
+
+  - datasets: [starter]
     generators: [Flan-T5-Small]
-    sample: 120
+    sample: 60
