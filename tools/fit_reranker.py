@@ -3,6 +3,8 @@
 python tools/fit_reranker.py
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -16,7 +18,7 @@ from analogon.solvers import reranked
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 RUNS = [("sats", "FacebookAI/roberta-base"), ("sats", MINILM), ("starter", MINILM)]
-EVERY = 7  # of the analogies, one in so many is used
+EVERY = 15  # of the analogies, one in so many is used
 
 
 def examples(dataset: str, encoder: str, offset: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +37,8 @@ def examples(dataset: str, encoder: str, offset: bool) -> tuple[np.ndarray, np.n
         inputs = {name: default_store().get(upstream) for name, upstream in cell.artefact.inputs.items()}
         _, outcomes = load_outcomes(inputs, "both")
         for group, lists in shortlists(outcomes, load_reading(inputs, outcomes)):
-            features.append(np.stack(list(reranked.features(lists).values()), axis=2)[::EVERY])
+            some = {name: getattr(lists, name)[::EVERY] for name in ("premises", "candidates", "scores")}
+            features.append(np.stack(list(reranked.features(replace(lists, **some)).values()), axis=2))
             answers.append(is_answer(outcomes)[group][::EVERY])
     return np.concatenate(features), np.concatenate(answers)
 

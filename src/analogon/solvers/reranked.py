@@ -5,8 +5,9 @@ a language model. It is not told which is the answer, or which pool any came fro
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +20,34 @@ NEAR = 2  # words that a near copy may have gained and lost, in all
 WORST_DEFICIT = 15.0  # nats
 
 FLUENCY_FEATURES = ("deficit", "deficit_to_premise")
-OFFSET_FEATURES = ("added", "removed", "change_gap", "length_gap")
+OFFSET_FEATURES = ("added", "removed", "pairs_removed", "change_gap", "length_gap")
 FEATURES = ("calibrated", "is_premise", *FLUENCY_FEATURES, *OFFSET_FEATURES)
 
 # By (offset, fluency). Fitted by tools/fit_reranker.py on train and validation relations.
-WEIGHTS: dict[tuple[bool, bool], dict[str, float]] = {}
+WEIGHTS: dict[tuple[bool, bool], dict[str, float]] = {
+    (True, True): {
+        "calibrated": 16.97,
+        "is_premise": -4.31,
+        "deficit": -6.03,
+        "deficit_to_premise": -6.91,
+        "added": -0.07,
+        "removed": 1.38,
+        "pairs_removed": 13.62,
+        "change_gap": -5.07,
+        "length_gap": -1.34,
+    },
+    (True, False): {
+        "calibrated": 15.07,
+        "is_premise": -0.82,
+        "added": -1.77,
+        "removed": 5.23,
+        "pairs_removed": 17.49,
+        "change_gap": -5.52,
+        "length_gap": -0.89,
+    },
+    (False, True): {"calibrated": 8.32, "is_premise": -6.85, "deficit": -5.45, "deficit_to_premise": -7.91},
+    (False, False): {"calibrated": 3.82, "is_premise": -3.13},
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +66,8 @@ def rescore(shortlists: Shortlists, offset: bool, fluency: bool) -> Matrix:
 
 def features(shortlists: Shortlists) -> dict[str, Matrix]:
     """Each of FEATURES, as (analogies, shortlist)."""
-    bags, x = _bags(shortlists.texts), shortlists.candidates
+    words, x = [text.split() for text in shortlists.texts], shortlists.candidates
+    bags, pairs = _bags(words), _bags([pairwise(["", *each, ""]) for each in words])
     a, b, c = shortlists.premises.T[:, :, None]
     shared = (bags @ bags.T).toarray()  # (texts, texts): words in common
     size = shared.diagonal()
@@ -63,7 +88,7 @@ def features(shortlists: Shortlists) -> dict[str, Matrix]:
     def change(first: Rows, second: Rows) -> Matrix:
         return apart[first, second] / (size[first] + size[second])
 
-    def repeats(first: Rows, second: Rows, wanted_in_x: bool) -> Matrix:
+    def repeats(bags: csr_array, first: Rows, second: Rows, wanted_in_x: bool) -> Matrix:
         """Of the words that `second` has and `first` lacks, the share that c to x gains, or else loses."""
         edit = bags[second[:, 0]] > bags[first[:, 0]]
         of_c = edit.multiply(bags[c[:, 0]])
@@ -76,21 +101,22 @@ def features(shortlists: Shortlists) -> dict[str, Matrix]:
         "calibrated": shortlists.scores.astype(np.float64),
         "is_premise": is_premise.astype(np.float64),
         "deficit": deficit(x, ~is_premise),
-        "deficit_to_premise": deficit(shortlists.premises, np.ones(shortlists.premises.shape, bool)),
-        "added": repeats(a, b, wanted_in_x=True),
-        "removed": repeats(b, a, wanted_in_x=False),
+        "deficit_to_premise": deficit(shortlists.premises, np.ones(shortlists.premises.shape, bool)) ** 0.5,
+        "added": repeats(bags, a, b, wanted_in_x=True),
+        "removed": repeats(bags, b, a, wanted_in_x=False),
+        "pairs_removed": repeats(pairs, b, a, wanted_in_x=False),
         "change_gap": np.abs(change(c, x) - change(a, b)),
         "length_gap": np.abs(size[x] - size[c] - size[b] + size[a]) / (1 + apart[a, b]),
     }
 
 
-def _bags(texts: Sequence[str]) -> csr_array:
-    """Which words each text has. A word's second use in a text is a column of its own."""
-    columns: dict[tuple[str, int], int] = {}
+def _bags(texts: Sequence[Iterable[Hashable]]) -> csr_array:
+    """Which words, or pairs of words, each text has. A second use in a text is a column of its own."""
+    columns: dict[tuple[Hashable, int], int] = {}
     rows = [
         [
             columns.setdefault((word, use), len(columns))
-            for word, n in Counter(text.split()).items()
+            for word, n in Counter(text).items()
             for use in range(n)
         ]
         for text in texts
