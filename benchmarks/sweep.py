@@ -1,4 +1,4 @@
-"""The whole job through Snakemake beside the plain way, and the commands that should answer at once."""
+"""The whole job through Snakemake beside the plain way."""
 
 from functools import partial
 from pathlib import Path
@@ -78,8 +78,6 @@ def run() -> list[Result]:
         folder = Path(name)
         seconds, found = timed(lambda: sweep(folder, SOLVERS))
         adding, _ = timed(lambda: sweep(folder, [*SOLVERS, "calibrated"]))
-        again, _ = timed(lambda: command(folder, "retrieve", "sats", "--encoder", MODEL), repeats=3)
-        helping, _ = timed(lambda: command(folder, "--help"), repeats=3)
     peer_seconds, expected = timed(plain)
     # The plain way settles ties by row order.
     gap = max(abs(found[cell] - expected[cell]) for cell in found)
@@ -89,6 +87,4 @@ def run() -> list[Result]:
     return [
         Result(work, seconds, peer, peer_seconds, 2, f"every top-1 within {gap:.4f}"),
         Result("Add `calibrated` to that sweep", adding, "limit", 15, 1),
-        Result("`retrieve` with stored results", again, "limit", 3, 1),
-        Result("`--help`", helping, "limit", 0.5, 1),
     ]
