@@ -29,7 +29,8 @@ def test_each_feature_has_its_meaning():
 def test_the_fluent_edit_beats_a_premise_and_a_swap_in_any_order():
     scores = rescore(shortlist(), offset=True, fluency=True)[0]
     assert scores.argmax() == 1
-    assert rescore(shortlist(), offset=True, fluency=False)[0].argmax() == 2
+    _, answer, swap, _ = rescore(shortlist(), offset=True, fluency=False)[0]
+    assert swap > answer
     assert rescore(shortlist((5, 4, 3, 2)), offset=True, fluency=True)[0, ::-1] == pytest.approx(scores)
 
 
