@@ -11,7 +11,7 @@ from numba import njit
 
 from analogon.solvers.protocol import Formula
 
-BLOCK = 1024  # candidates at a time; a multiple of 8 and under 2,040, so that byte counts cannot overflow
+BLOCK = 512  # candidates at a time; a multiple of 8 and under 2,040, so that byte counts cannot overflow
 EXACT_RANKS = 100  # past this, float32 decides; else an encoder whose vectors all agree would take hours
 
 _SUM, _PRODUCT = int(Formula.SUM), int(Formula.PRODUCT)

@@ -1,11 +1,15 @@
-"""Affine layers through oneDNN. Torch's default on a CPU, MKL, reaches half its speed on AMD."""
+"""Affine layers through oneDNN. MKL, the default on a CPU, ignores AVX-512 on AMD and is slow on few rows."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+
+# Without AVX-512, MKL is the faster from about this many rows.
+_MOST_ROWS = math.inf if torch.backends.cpu.get_cpu_capability() == "AVX512" else 384
 
 
 class OneDnnLinear(TorchFunctionMode):
@@ -23,6 +27,7 @@ def _suits(x: Tensor, weight: Tensor) -> bool:
     return (
         plain
         and x.is_cpu
+        and x.shape[:-1].numel() <= _MOST_ROWS
         and x.dtype == weight.dtype == torch.float32
         and torch.backends.mkldnn.is_available()
     )
