@@ -118,7 +118,7 @@ def load(
     trusted: bool = False,
     batch_tokens: int | None = None,
 ) -> Any:
-    """The model in `folder`: with its own pooling if it has one, else mean-pooled."""
+    """The model in `folder`, in float32: with its own pooling if it has one, else mean-pooled."""
     place = choose_device(device)
     with loading(folder, trusted):
         if pooling == "auto" and (folder / "modules.json").exists():

@@ -12,6 +12,7 @@ from torch.nn.functional import cosine_similarity, normalize
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
+from analogon.evaluation.intervals import by_relation
 from analogon.evaluation.outcomes import TOP
 from analogon.evaluation.ranks import Vectors, rank
 from analogon.evaluation.space import Space
@@ -118,7 +119,7 @@ def _closest_first(distractors: Vectors, texts: Tensor) -> list[Vectors]:
 def _only(analogies: AnalogySet, numbers: Examples) -> AnalogySet:
     chosen = np.zeros(len(analogies), dtype=bool)
     chosen[numbers] = True
-    masks = np.split(chosen, np.cumsum([len(relation) for relation in analogies.relations])[:-1])
+    masks = by_relation(analogies, chosen)
     relations = (replace(r, listed=r.questions[m]) for r, m in zip(analogies.relations, masks, strict=True))
     return replace(analogies, relations=tuple(relation for relation in relations if len(relation)))
 
