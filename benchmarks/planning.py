@@ -9,10 +9,11 @@ from pathlib import Path
 
 import yaml
 
+from analogon.evaluation.outcomes import CANDIDATE_SETS
 from analogon.launch import WORKFLOW
 from benchmarks.measure import Result, timed
 
-ENCODERS, SOLVERS, CANDIDATE_SETS = 50, 50, 4
+ENCODERS, SOLVERS = 50, 50
 LIMIT = 30  # seconds
 
 
@@ -21,9 +22,16 @@ def run() -> list[Result]:
     encoders = [f"lab/encoder-{n}" for n in range(ENCODERS)]
     config = {
         "solvers": solvers,
-        "sweeps": [{"datasets": ["starter"], "encoders": encoders, "solvers": [*solvers]}],
+        "sweeps": [
+            {
+                "datasets": ["starter"],
+                "encoders": encoders,
+                "solvers": [*solvers],
+                "candidates": [*CANDIDATE_SETS],
+            }
+        ],
     }
-    cells, results = ENCODERS * SOLVERS * CANDIDATE_SETS, []
+    cells, results = ENCODERS * SOLVERS * len(CANDIDATE_SETS), []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sweep.yaml").write_text(yaml.safe_dump(config))
         command = [
@@ -44,7 +52,7 @@ def run() -> list[Result]:
             dry_run = partial(subprocess.check_output, command + options, cwd=folder, text=True)
             seconds, printed = timed(dry_run)
             jobs = dict(re.findall(r"^(\w+) +(\d+)$", printed, re.MULTILINE))
-            assert int(jobs["cell"]) == cells, jobs
+            assert int(jobs["cell"]) == ENCODERS * SOLVERS, jobs
             work = f"Plan {cells:,} cells for {where}"
             results.append(Result(work, seconds, "limit", LIMIT, 1, f"{int(jobs['total']):,} jobs"))
     return results

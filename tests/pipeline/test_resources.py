@@ -38,7 +38,10 @@ def asked(folder, generator, site=SITE, device="auto", attempt=1, weights=1e9, a
             json.dumps({"facts": facts[role], "sizes": {}})
         )
     wildcards = SimpleNamespace(artefact=shard.name.partition("/")[2])
-    request = {name: ask(wildcards, attempt) for name, ask in rules.resources("generate").items()}
+    request = {
+        name: ask(wildcards, attempt) if callable(ask) else ask
+        for name, ask in rules.resources("generate").items()
+    }
     return SimpleNamespace(
         **request, here=bool(re.fullmatch(rules.without_model("generate"), wildcards.artefact))
     )
@@ -83,7 +86,7 @@ def test_a_bad_limit_in_the_profile_is_named():
 def test_a_job_that_was_given_a_gpu_does_not_fall_back_to_the_cpu(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     with pytest.raises(AnalogonError, match="meant to use a GPU"):
-        build(tmp_path, {"hints": {"device": "auto"}}, gpus=1)
+        build(tmp_path, [{"hints": {"device": "auto"}}], gpus=1)
 
 
 def test_the_paper_config_has_every_cell_of_the_papers_tables():

@@ -36,7 +36,7 @@ def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folde
         "distractors": 1,
         "embed": 2,
         "rank": 2,
-        "cell": 2,
+        "cell": 1,
         "pcs": 1,
         "tables": 1,
     }
@@ -48,11 +48,17 @@ def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folde
 
     more = deepcopy(config)
     more["sweeps"][0]["solvers"] = ["3cosadd", "3cosmul"]
-    assert snakemake(tmp_path, more)[0] == {"rank": 2, "cell": 2, "tables": 1}
+    assert snakemake(tmp_path, more)[0] == {"rank": 2, "cell": 1, "tables": 1}
     assert {row["solver"] for row in rows(tmp_path)} == {"3cosadd", "3cosmul"}
 
     assert snakemake(tmp_path, config)[0] == {"tables": 1}
     assert rows(tmp_path) == first
+
+    before = built(tmp_path)
+    wider = sweep(pair_folder, vector_file, candidates=["neither", "premises", "both"])
+    assert snakemake(tmp_path, wider)[0] == {"cell": 1, "tables": 1}
+    assert [name.partition("-")[0] for _, name, _ in built(tmp_path) - before] == ["premises"]
+    snakemake(tmp_path, config)
 
     # A reinstall: the workflow and the interpreter are at new paths, with new times.
     moved = tmp_path / "reinstalled"
@@ -102,6 +108,14 @@ def test_one_failed_cell_leaves_a_marked_hole_and_a_failing_status(tmp_path, pai
     table = (tmp_path / "my results/runs/mine/table2-overall.md").read_text()
     assert "| 3cosadd | 1.0000 |" in table
     assert "| mine:broken | failed |" in table
+
+
+def test_a_cell_outlives_a_failure_that_only_its_neighbour_waits_for(tmp_path, pair_folder, vector_file):
+    (tmp_path / "own.txt").write_bytes(b"\n")
+    config = sweep(pair_folder, vector_file, pcs=False) | {"distractors": {"file": "own.txt"}}
+    _, printed = snakemake(tmp_path, config, "--keep-going", succeeds=False)
+    assert "1 of 2 cells did not finish" in printed
+    assert {row["candidates"] for row in rows(tmp_path)} == {"neither"}
 
 
 @pytest.mark.parametrize(

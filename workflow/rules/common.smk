@@ -1,3 +1,5 @@
+import atexit
+import gc
 import sys
 import time
 from functools import cache
@@ -15,6 +17,10 @@ from analogon.pipeline.resources import Site
 from analogon.pipeline.rules import Rules, conda_python
 
 STARTED = time.time()
+
+# The graph of jobs is millions of objects that all stay, and the collector would walk them again and again.
+gc.set_threshold(200_000)
+atexit.register(gc.freeze)
 
 
 def explained(work):
@@ -72,7 +78,7 @@ if Quietness.RULES in (workflow.output_settings.quiet or ()):
 workflow.global_resources.setdefault("turn", 1)
 
 if workflow.is_main_process:
-    jobs.store.unmark_damaged(jobs.plan.artefacts.values())
+    jobs.unmark_unfinished()
 
 
 resource_scopes:

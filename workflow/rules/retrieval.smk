@@ -20,7 +20,7 @@ rule rank:
 
 
 rule cell:
-    """Score one encoder and solver on one candidate set."""
+    """Score one encoder and solver on each candidate set."""
     input:
         inputs("cell"),
     output:
@@ -30,6 +30,10 @@ rule cell:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
+    resources:
+        # Left to a profile's defaults, these are worked out from the sizes of each job's inputs.
+        mem_mb=2000,
+        disk_mb=1000,
     params:
         build=jobs.command("cell"),
     shell:

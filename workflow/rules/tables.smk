@@ -1,7 +1,7 @@
 rule tables:
     """Gather every cell into the run's tables and report."""
     input:
-        [jobs.marker(cell.artefact) for cell in jobs.plan.cells],
+        jobs.targets(),
     output:
         marker=jobs.run_marker,
         summary=jobs.run_folder / "summary.txt",
@@ -20,7 +20,7 @@ onerror:
     from analogon.pipeline.failures import rescue_groups, tell_failures
     from analogon.runs import write_partial_run
 
-    if site():
+    if site() or workflow.execution_settings.keep_going:
         rescue_groups(jobs)
     tell_failures(jobs, STARTED)
     write_partial_run(jobs)

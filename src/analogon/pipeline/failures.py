@@ -41,7 +41,7 @@ def without_chatter(record: logging.LogRecord) -> bool:
 
 
 def rescue_groups(rules: Rules) -> None:
-    """Snakemake gives up a whole group for one failed job. Keep the others' work, and score their cells."""
+    """One failed job costs Snakemake its group, and all cells in a job that waits for it. Keep the rest."""
     store = rules.store
     for artefact in rules.plan.artefacts.values():
         if artefact.stage in (*SHORT_STAGES, "cell") and not Path(rules.marker(artefact)).exists():

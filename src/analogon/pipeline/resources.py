@@ -124,7 +124,7 @@ def resources(artefact: Artefact, sizes: Sizes, site: Site | None, attempt: int)
     if site:
         limit = site.max_runtime and site.max_runtime // (site.group_size if waits else 1)
         runtime = _at_most(growth * _minutes(artefact, sizes), limit)
-        asked |= {"nodes": 1, "runtime": runtime, "slurm_partition": site.slurm_partition}
+        asked |= {"runtime": runtime, "slurm_partition": site.slurm_partition}
         if count:
             asked["gpu_model"] = site.gpu_model
             asked["slurm_partition"] = site.gpu_partition or site.slurm_partition

@@ -130,11 +130,12 @@ def plan_solver(settings: SolverSettings, device: str, live: Any = None) -> Plan
 def plan_cells(
     pools: Pools, solver: PlannedSolver, split: str | None, candidate_sets: Iterable[str], oov: str
 ) -> Iterator[Artefact]:
-    """A cell for each candidate set, over ranks that they share."""
+    """A cell for each candidate set, over ranks that they share. They are light, and share a job too."""
     # The calibration is fitted on all candidates, so adding distractors moves the real ones too.
     refits = solver.settings.get("method") == "calibrated"
     rank = cache(partial(_plan_rank, pools, solver, split))
     texts = pools.distractors.inputs["distractors"]
+    hints = {"job": f"{rank('items', False).key} {solver.rerank}"}
     for candidates in candidate_sets:
         added = CANDIDATE_SETS[candidates][1]
         inputs = {"data": pools.data, "items": rank("items", added and refits)}
@@ -146,7 +147,7 @@ def plan_cells(
                 inputs["distractor_likelihood"] = plan_embedding(solver.reader, pools.data, texts, None, None)
         settings = {"candidates": candidates, "oov": oov, "rerank": solver.rerank}
         slug = f"{candidates}-{inputs['items'].slug}"
-        yield Artefact("cell", slug, _BUILD_CELL, code_version(*_SCORING), settings, inputs)
+        yield Artefact("cell", slug, _BUILD_CELL, code_version(*_SCORING), settings, inputs, hints=hints)
 
 
 def _plan_rank(

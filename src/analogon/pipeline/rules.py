@@ -4,6 +4,7 @@ import errno
 import json
 import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,10 +15,11 @@ from typing import Any
 from analogon.errors import AnalogonError
 from analogon.pipeline.artefact import PACKAGE, Artefact, code_version, fingerprint, slugify, with_upstream
 from analogon.pipeline.plan import Plan
-from analogon.pipeline.resources import Site, Sizes, may_use_gpu, resources, sizes_of, threads
+from analogon.pipeline.resources import SHORT_STAGES, Site, Sizes, may_use_gpu, resources, sizes_of, threads
 from analogon.pipeline.store import MANIFEST, MARKER, Store
 
-_RESOURCES = ("gpu", "gpu_model", "slurm_partition", "nodes", "mem_mb", "runtime", "turn")
+_RESOURCES = ("gpu", "gpu_model", "slurm_partition", "mem_mb", "runtime", "turn")
+_WITHOUT_GPU = {"gpu": 0, "gpu_model": None}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Command:
     words: Callable[[], list[str]]
 
     def __str__(self) -> str:
+        return self._line
+
+    @cached_property
+    def _line(self) -> str:
         return shlex.join(self.words())
 
 
@@ -72,13 +78,36 @@ class Rules:
         own = [each for each in self.plan.artefacts.values() if each.stage == stage]
         return "|".join(each.name.partition("/")[2] for each in own if not each.hints.get("gpu")) or "(?!)"
 
+    @cached_property
+    def _jobs(self) -> dict[str, list[Artefact]]:
+        jobs = defaultdict(list)
+        for artefact in self.plan.artefacts.values():
+            jobs[artefact.hints.get("job", artefact.name)].append(artefact)
+        return {artefact.name: job for job in jobs.values() for artefact in job}
+
+    def built_with(self, artefact: Artefact) -> list[Artefact]:
+        """All that the artefact's job builds. The marker of the last one stands for them all."""
+        return self._jobs[artefact.name]
+
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(self.marker(self.built_with(c.artefact)[-1]) for c in self.plan.cells))
+
+    def unmark_unfinished(self) -> None:
+        """Have Snakemake run each job that has something left to build."""
+        self.store.unmark_damaged(self.plan.artefacts.values())
+        for artefact in self.plan.artefacts.values():
+            last = self.built_with(artefact)[-1]
+            if last is not artefact and not Path(self.marker(artefact)).exists():
+                Path(self.marker(last)).unlink(missing_ok=True)
+
     def inputs(self, stage: str, wildcards: Any) -> list[str]:
-        return [self.marker(upstream) for upstream in self.artefact(stage, wildcards).inputs.values()]
+        job = self.built_with(self.artefact(stage, wildcards))
+        return list(dict.fromkeys(self.marker(upstream) for each in job for upstream in each.inputs.values()))
 
     def command(self, stage: str) -> Callable[[Any], Command]:
         def words(artefact: Artefact) -> list[str]:
-            script, recipe = self.scripts / "build.py", json.dumps(artefact.recipe())
-            return [*self.python, str(script), str(self.store.results), recipe]
+            recipes = json.dumps([each.recipe() for each in self.built_with(artefact)])
+            return [*self.python, str(self.scripts / "build.py"), str(self.store.results), recipes]
 
         return lambda wildcards: Command(partial(words, self.artefact(stage, wildcards)))
 
@@ -92,7 +121,9 @@ class Rules:
     def threads(self, stage: str) -> Callable[[Any], int]:
         return lambda wildcards: threads(self.artefact(stage, wildcards), self.site())
 
-    def resources(self, stage: str) -> dict[str, Callable[..., Any]]:
+    def resources(self, stage: str) -> dict[str, Any]:
+        """Snakemake inspects each function anew for each job, so what is the same for all is a value."""
+
         def asking_for(name: str) -> Callable[..., Any]:
             def for_job(wildcards: Any, attempt: int) -> Any:
                 artefact = self.artefact(stage, wildcards)
@@ -101,7 +132,8 @@ class Rules:
 
             return for_job
 
-        return {name: asking_for(name) for name in _RESOURCES}
+        fixed = _WITHOUT_GPU if stage in SHORT_STAGES else {}
+        return {name: asking_for(name) for name in _RESOURCES} | {"nodes": 1, "disk_mb": 1000} | fixed
 
     def _sizes_of(self, artefact: Artefact) -> Sizes:
         if artefact.name not in self._sizes:

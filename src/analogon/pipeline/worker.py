@@ -15,14 +15,15 @@ from analogon.pipeline.store import Store
 ERROR = "\nThe job failed:\n"  # in a log, what follows this is for the user
 
 
-def build(results: Path, recipe: dict[str, Any], gpus: int) -> None:
+def build(results: Path, recipes: list[dict[str, Any]], gpus: int) -> None:
     """A job that the scheduler gave GPUs never falls back to the CPU, unless the config names the CPU."""
-    if gpus and recipe["hints"].get("device") in ("auto", "cuda"):
-        from analogon.models.placement import choose_device
+    for recipe in recipes:
+        if gpus and recipe["hints"].get("device") in ("auto", "cuda"):
+            from analogon.models.placement import choose_device
 
-        choose_device("cuda")
-        recipe["hints"]["device"] = "cuda"
-    Store(results).build(recipe)
+            choose_device("cuda")
+            recipe["hints"]["device"] = "cuda"
+        Store(results).build(recipe)
 
 
 def exit_status(work: Callable[[], object], log: Path) -> int:
