@@ -11,7 +11,7 @@ from analogon.evaluation.outcomes import MARGIN, TOP, Outcomes
 from analogon.solvers.protocol import Matrix, Rows
 from analogon.solvers.reranked import Shortlists
 
-_MOST_TEXTS = 3000  # in one call, since the reranker compares every two
+_MOST_CANDIDATES = 3_000_000  # in one call, which holds nine features of each
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,8 @@ def shortlists(outcomes: Outcomes, reading: Reading) -> Iterator[tuple[Rows, Sho
     named = np.concatenate([reading.premises, np.where(listed, reading.top, reading.premises[:, 2:])], axis=1)
     scores = np.where(listed, outcomes.top_score, -np.inf)
     known = np.flatnonzero(outcomes.known)
-    waiting = np.array_split(known, len(known) // 2500 + 1)
-    while waiting:
-        group = waiting.pop()
+    for group in np.array_split(known, len(known) * named.shape[1] // _MOST_CANDIDATES + 1):
         used, places = np.unique(named[group], return_inverse=True)
-        if len(used) > _MOST_TEXTS and len(group) > 1:
-            waiting += np.array_split(group, 2)
-            continue
         texts, places = [reading.texts[i] for i in used], places.reshape(len(group), -1)
         yield group, Shortlists(texts, reading.likelihood[used], places[:, :3], places[:, 3:], scores[group])
 

@@ -48,6 +48,7 @@ _RANKING = (
 _BUILD_CELL = "analogon.pipeline.cell_stage:build_cell"
 _SCORING = (
     *(f"evaluation/{name}.py" for name in ("accuracy", "intervals", "reranking")),
+    "solvers/bags.py",
     "solvers/reranked.py",
     "pipeline/cell_stage.py",
 )

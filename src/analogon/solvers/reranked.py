@@ -4,8 +4,7 @@ It is given a, b, c and the shortlisted candidates, with their calibrated scores
 a language model. It is not told which is the answer, or which pool any came from.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from analogon.solvers.bags import bags_of, best_gain, in_common
 from analogon.solvers.protocol import Matrix, Rows
 
 NATS_A_TOKEN = 4.0  # given back to each text, or dropping a word would always make it likelier
@@ -61,65 +61,48 @@ class Shortlists:
 
 def rescore(shortlists: Shortlists, offset: bool, fluency: bool) -> Matrix:
     found = features(shortlists)
-    return np.sum([weight * found[name] for name, weight in WEIGHTS[offset, fluency].items()], axis=0)
+    return sum((weight * found[name] for name, weight in WEIGHTS[offset, fluency].items()), np.zeros(1))
 
 
 def features(shortlists: Shortlists) -> dict[str, Matrix]:
     """Each of FEATURES, as (analogies, shortlist)."""
     words, x = [text.split() for text in shortlists.texts], shortlists.candidates
-    bags, pairs = _bags(words), _bags([pairwise(["", *each, ""]) for each in words])
+    bags, pairs = bags_of(words), bags_of([pairwise(["", *each, ""]) for each in words])
     a, b, c = shortlists.premises.T[:, :, None]
-    shared = (bags @ bags.T).toarray()  # (texts, texts): words in common
-    size = shared.diagonal()
-    apart = size[:, None] + size - 2 * shared
-
-    # Likelihoods compare only between near copies: a rare name costs more than a broken sentence does.
+    size = bags.sum(axis=1)
     fluency = (shortlists.likelihood @ [1, NATS_A_TOKEN]).astype(np.float32)
-    near = (apart <= NEAR) & (shared > 0)
-    is_premise = (x[:, :, None] == shortlists.premises[:, None]).any(axis=2)
+    is_premise = (x == a) | (x == b) | (x == c)
 
-    def deficit(others: Rows, counted: NDArray[np.bool_]) -> Matrix:
-        """How much likelier than each candidate its likeliest near copy among `others` is."""
-        best = np.zeros(x.shape, np.float32)
-        for other, counts in zip(others.T[:, :, None], counted.T[:, :, None], strict=True):
-            np.maximum(best, (fluency[other] - fluency[x]) * (near[other, x] & counts), out=best)
-        return np.minimum(best, WORST_DEFICIT) / WORST_DEFICIT
+    def deficit(others: Rows) -> Matrix:
+        """How much likelier than each candidate its likeliest near copy among `others` is.
+
+        Likelihoods compare only between near copies: a rare name costs more than a broken sentence does.
+        """
+        return np.minimum(best_gain(bags, fluency, x, others, NEAR), WORST_DEFICIT) / WORST_DEFICIT
+
+    def apart(first: Rows, second: Rows) -> Matrix:
+        return size[first] + size[second] - 2 * in_common(bags, first[:, 0], bags, second)
 
     def change(first: Rows, second: Rows) -> Matrix:
-        return apart[first, second] / (size[first] + size[second])
+        return apart(first, second) / (size[first] + size[second])
 
     def repeats(bags: csr_array, first: Rows, second: Rows, wanted_in_x: bool) -> Matrix:
         """Of the words that `second` has and `first` lacks, the share that c to x gains, or else loses."""
         edit = bags[second[:, 0]] > bags[first[:, 0]]
         of_c = edit.multiply(bags[c[:, 0]])
-        possible = (edit - of_c if wanted_in_x else of_c).astype(np.float32)
-        in_x = np.take_along_axis((possible @ bags.T).toarray(), x, axis=1)
+        possible = edit - of_c if wanted_in_x else of_c
+        in_x = in_common(possible, np.arange(len(x)), bags, x)
         total = possible.sum(axis=1)[:, None]
         return (in_x if wanted_in_x else total - in_x) / np.maximum(edit.sum(axis=1)[:, None], 1)
 
     return {
         "calibrated": shortlists.scores.astype(np.float64),
         "is_premise": is_premise.astype(np.float64),
-        "deficit": deficit(x, ~is_premise),
-        "deficit_to_premise": deficit(shortlists.premises, np.ones(shortlists.premises.shape, bool)) ** 0.5,
+        "deficit": deficit(np.where(is_premise, -1, x)),
+        "deficit_to_premise": deficit(shortlists.premises) ** 0.5,
         "added": repeats(bags, a, b, wanted_in_x=True),
         "removed": repeats(bags, b, a, wanted_in_x=False),
         "pairs_removed": repeats(pairs, b, a, wanted_in_x=False),
         "change_gap": np.abs(change(c, x) - change(a, b)),
-        "length_gap": np.abs(size[x] - size[c] - size[b] + size[a]) / (1 + apart[a, b]),
+        "length_gap": np.abs(size[x] - size[c] - size[b] + size[a]) / (1 + apart(a, b)),
     }
-
-
-def _bags(texts: Sequence[Iterable[Hashable]]) -> csr_array:
-    """Which words, or pairs of words, each text has. A second use in a text is a column of its own."""
-    columns: dict[tuple[Hashable, int], int] = {}
-    rows = [
-        [
-            columns.setdefault((word, use), len(columns))
-            for word, n in Counter(text).items()
-            for use in range(n)
-        ]
-        for text in texts
-    ]
-    flat = np.concatenate(rows)
-    return csr_array((np.ones(len(flat), np.float32), flat, np.cumsum([0, *map(len, rows)])))
