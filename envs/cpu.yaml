@@ -31,7 +31,7 @@ dependencies:
       - sacrebleu>=2.4
       - safetensors>=0.5
       - scipy>=1.13
-      - sentence-transformers>=5.2
+      - sentence-transformers>=6
       - sentencepiece
       - sentencex>=1
       - threadpoolctl>=3.5

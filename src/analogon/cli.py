@@ -36,6 +36,9 @@ Case = Annotated[str | None, Option(help="exact or fold. By default fold for wor
 MaxVocab = Annotated[int | None, Option(help="Word vectors: use this many first rows. By default 300,000.")]
 Pooling = Annotated[str, Option(help="auto; mean for transformers; sum or fasttext for word vectors.")]
 Prefix = Annotated[str | None, Option("--prompt", help="Text to put before each text, such as 'query: '.")]
+Precision = Annotated[
+    str, Option(help="Transformers: float32, or int8, which is faster on a CPU and less exact.")
+]
 Trusted = Annotated[
     bool, Option("--trusted", help="Let the model load pickled weights and run its own code.")
 ]
@@ -81,6 +84,7 @@ def retrieve(
     epsilon: Annotated[float | None, Option(help="3cosmul: by default 0.001.")] = None,
     pooling: Pooling = "auto",
     prompt: Prefix = None,
+    precision: Precision = "float32",
     trusted: Trusted = False,
     seed: Seed = 0,
     device: Device = "auto",
@@ -100,7 +104,7 @@ def retrieve(
     if distractors and not {"distractors", "both"} & set(candidates or ["distractors"]):
         raise AnalogonError("--distractors has no effect unless --candidates is 'distractors' or 'both'.")
     arguments: dict[str, Any] = {
-        "encoder": _defined(encoder, pooling=pooling, prompt=prompt, trusted=trusted),
+        "encoder": _defined(encoder, pooling=pooling, prompt=prompt, precision=precision, trusted=trusted),
         "solver": solvers,
         "candidates": candidates or ("distractors" if distractors else "neither"),
         "distractors": {"file": distractors, "neighbours": neighbours},
@@ -125,12 +129,13 @@ def pcs(
     max_vocab: MaxVocab = None,
     pooling: Pooling = "auto",
     prompt: Prefix = None,
+    precision: Precision = "float32",
     trusted: Trusted = False,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Measure how parallel each relation's offsets are."""
-    encoders = _defined(encoder, pooling=pooling, prompt=prompt, trusted=trusted)
+    encoders = _defined(encoder, pooling=pooling, prompt=prompt, precision=precision, trusted=trusted)
     arguments: dict[str, Any] = {"split": split, "case": case, "max_vocab": max_vocab, "device": device}
     _show("Consistency of offsets", lambda: analogon.pcs(dataset, encoders, **arguments), as_json)
 

@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +8,7 @@ import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
-from analogon.encoders.transformer import load
+from analogon.encoders.transformer import adapt, load
 from analogon.errors import AnalogonError
 
 TEXTS = ["the cat", "the dog sees a bone", "a kite", "THE CAT", "the cook found a pan a worm a ball"]
@@ -55,7 +58,8 @@ def test_texts_that_are_cut_are_counted(tmp_path, save_bert):
     assert (vectors[-1] == vectors[-2]).all()
 
 
-def test_running_out_of_memory_shrinks_the_batch(tmp_path, save_bert):
+def test_running_out_of_memory_shrinks_the_batch(tmp_path, save_bert, monkeypatch):
+    monkeypatch.setattr("analogon.encoders.transformer.may_share", lambda model: False)  # as on a GPU
     encoder = load(save_bert(tmp_path))
     expected = encoder.encode(TEXTS)
 
@@ -65,6 +69,31 @@ def test_running_out_of_memory_shrinks_the_batch(tmp_path, save_bert):
 
     encoder.model.register_forward_pre_hook(only_one_fits, with_kwargs=True)
     np.testing.assert_allclose(encoder.encode(TEXTS), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("foreign", "workers"), [(False, True), (True, False)])
+def test_threads_share_only_a_known_model_and_leave_torch_as_it_was(tmp_path, save_bert, foreign, workers):
+    class Foreign(torch.nn.Module):
+        pass
+
+    encoder, seen, before = load(save_bert(tmp_path)), set(), torch.get_num_threads()
+    if foreign:
+        encoder.model.extra = Foreign()
+    alone = np.concatenate([encoder.encode([text]) for text in TEXTS])
+    encoder.model.register_forward_pre_hook(lambda *_: seen.add(threading.current_thread()))
+    torch.set_num_threads(3)
+    try:
+        np.testing.assert_allclose(encoder.encode(TEXTS), alone, atol=1e-5)
+        assert ThreadPoolExecutor().submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
+    assert (seen != {threading.current_thread()}) == workers
+
+
+def test_a_sentence_transformer_in_memory_keeps_its_width_and_drops_nothing_out(tmp_path, save_bert):
+    model = SentenceTransformer(str(save_bert(tmp_path)), truncate_dim=6)
+    expected = model.encode(TEXTS)
+    np.testing.assert_allclose(adapt(model.train()).encode(TEXTS), expected, atol=1e-5)
 
 
 def test_missing_weights_are_never_made_up(tmp_path, save_bert):

@@ -42,6 +42,7 @@ def test_labels_devices_and_memory_are_not_in_a_key():
         {"encoders": {"org/model": {"model": "org/model", "prompt": "query: "}}},
         {"encoders": {"org/model": {"model": "org/model", "revision": "v2"}}},
         {"encoders": {"org/model": {"model": "org/model", "pooling": "mean"}}},
+        {"encoders": {"org/model": {"model": "org/model", "precision": "int8"}}},
         {"solvers": {"3cosmul": {"method": "3cosmul", "epsilon": 1e-6}}},
         {"distractors": {"seed": 1}},
     ],

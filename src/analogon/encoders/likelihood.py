@@ -17,6 +17,7 @@ from analogon.errors import AnalogonError
 from analogon.models.language import load_language_model
 from analogon.models.onednn import OneDnnLinear
 from analogon.models.placement import choose_device
+from analogon.models.threads import SHORT, may_share, side_by_side
 
 
 class Likelihood:
@@ -37,8 +38,12 @@ class Likelihood:
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
         lines = list(map(self._line, self.tokenizer(texts, verbose=False)["input_ids"]))
         found: dict[Tokens, float] = {}
-        for tree in _trees(sorted(set(lines)), self._nodes):
-            found.update(zip(tree, self._read(tree), strict=True))
+        trees = list(_trees(sorted(set(lines)), self._nodes))
+        shared = may_share(self.model) and max(map(len, lines)) <= SHORT
+        for tree, values in zip(
+            trees, side_by_side(self._read, trees, len(trees) if shared else 1), strict=True
+        ):
+            found.update(zip(tree, values, strict=True))
             self.on_progress(len(tree))
         return np.array([(found[line], len(line) - 1) for line in lines], np.float32)
 

@@ -1,8 +1,9 @@
 """Hugging Face and sentence-transformers models, run on batches that need no padding."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from analogon.errors import AnalogonError
 from analogon.models.onednn import OneDnnLinear
 from analogon.models.placement import choose_device, loading
+from analogon.models.threads import SHORT, may_share, side_by_side
 
 Tokens = tuple[int, ...]
 
@@ -23,25 +25,27 @@ class EqualLengthEncoder(ABC):
     """Encodes texts of one token length together, so that no vector depends on padding or pays for it."""
 
     def __init__(self, model: Any, tokenizer: Any, limit: int, prompt: str, batch_tokens: int | None):
-        self.model, self.tokenizer, self.limit, self.prompt = model, tokenizer, limit, prompt
+        self.model, self.tokenizer, self.limit, self.prompt = model.eval(), tokenizer, limit, prompt
         self.device = next(model.parameters()).device
         # On a CPU, a batch's activations should stay in the cache.
-        self.batch_tokens = batch_tokens or (1024 if self.device.type == "cpu" else 32768)
+        self.batch_tokens = batch_tokens or (512 if self.device.type == "cpu" else 32768)
         self.truncated = 0
         self.on_progress: Callable[[int], object] = lambda texts: None
 
     @abstractmethod
-    def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor: ...
+    def _inputs(self, texts: list[str], tokens: list[Tokens]) -> Any: ...
+
+    @abstractmethod
+    def _embed(self, inputs: Any) -> torch.Tensor: ...
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
         tokens = self._tokenize(texts)
         # Texts that the model cannot tell apart share one pass, and so tie exactly.
         text_of = dict(zip(tokens, texts, strict=True))
         vectors: dict[Tokens, NDArray[np.float32]] = {}
-        with torch.inference_mode(), OneDnnLinear():
-            for batch, embedded in self._batches(text_of):
-                vectors.update(zip(batch, embedded.float().cpu().numpy(), strict=True))
-                self.on_progress(len(batch))
+        for batch, embedded in self._embedded(text_of):
+            vectors.update(zip(batch, embedded, strict=True))
+            self.on_progress(len(batch))
         return np.stack([vectors[each] for each in tokens])
 
     def _tokenize(self, texts: Sequence[str]) -> list[Tokens]:
@@ -57,26 +61,40 @@ class EqualLengthEncoder(ABC):
                 raise AnalogonError(f"The model's tokenizer gives no tokens for {texts[row]!r}.")
         return [tuple(each) for each in tokens]
 
-    def _batches(self, text_of: dict[Tokens, str]) -> Iterator[tuple[list[Tokens], torch.Tensor]]:
-        by_length = defaultdict(list)
-        for tokens in text_of:
-            by_length[len(tokens)].append(tokens)
-        for length, waiting in sorted(by_length.items(), reverse=True):
-            while waiting:
-                parts = -(-len(waiting) // max(1, self.batch_tokens // length))
-                batch = waiting[: -(-len(waiting) // parts)]
-                try:
-                    embedded = self._embed([text_of[tokens] for tokens in batch], batch)
-                except torch.OutOfMemoryError as error:
-                    if len(batch) == 1:
-                        raise AnalogonError(
-                            f"One text of {length} tokens does not fit in the GPU's memory beside the model. "
-                            "Ask for a larger GPU, or set 'device: cpu'."
-                        ) from error
-                    self.batch_tokens = len(batch) * length // 2
-                    continue
-                del waiting[: len(batch)]
-                yield batch, embedded
+    def _batches(self, waiting: Iterable[Tokens]) -> deque[list[Tokens]]:
+        """The longest first."""
+        batches: deque[list[Tokens]] = deque()
+        for length, same in groupby(sorted(waiting, key=len, reverse=True), len):
+            texts = list(same)
+            parts = -(-len(texts) // max(1, self.batch_tokens // length))
+            batches.extend(texts[part::parts] for part in range(parts))
+        return batches
+
+    def _embedded(self, text_of: dict[Tokens, str]) -> Iterator[tuple[list[Tokens], NDArray[np.float32]]]:
+        def inputs(batch: list[Tokens]) -> Any:
+            return self._inputs([text_of[tokens] for tokens in batch], batch)
+
+        def run(inputs: Any) -> NDArray[np.float32]:
+            with torch.inference_mode(), OneDnnLinear():
+                return self._embed(inputs).float().cpu().numpy()
+
+        batches, shared = self._batches(text_of), may_share(self.model)
+        while batches:
+            batch = batches.popleft()
+            try:
+                yield batch, run(inputs(batch))
+            except torch.OutOfMemoryError as error:
+                if len(batch) == 1:
+                    raise AnalogonError(
+                        f"One text of {len(batch[0])} tokens does not fit in the GPU's memory beside the model. "
+                        "Ask for a larger GPU, or set 'device: cpu'."
+                    ) from error
+                self.batch_tokens = len(batch) * len(batch[0]) // 2
+                batches = self._batches(chain(batch, *batches))
+                continue
+            if shared and len(batch[0]) <= SHORT:
+                break
+        yield from zip(batches, side_by_side(run, map(inputs, batches), len(batches)), strict=True)
 
 
 class MeanPooledEncoder(EqualLengthEncoder):
@@ -85,8 +103,11 @@ class MeanPooledEncoder(EqualLengthEncoder):
     def __init__(self, model: Any, tokenizer: Any, prompt: str = "", batch_tokens: int | None = None):
         super().__init__(model, tokenizer, token_limit(model, tokenizer), prompt, batch_tokens)
 
-    def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
-        return self.model(input_ids=torch.tensor(tokens, device=self.device))[0].mean(dim=1)
+    def _inputs(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
+        return torch.tensor(tokens, device=self.device)
+
+    def _embed(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.model(input_ids=inputs)[0].mean(dim=1)
 
 
 class SentenceEncoder(EqualLengthEncoder):
@@ -97,10 +118,13 @@ class SentenceEncoder(EqualLengthEncoder):
             prompt = model.prompts.get(model.default_prompt_name) or ""
         super().__init__(model, model.tokenizer, model.max_seq_length or _NO_LIMIT, prompt, batch_tokens)
 
-    def _embed(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
-        return self.model.encode(
-            texts, prompt=self.prompt, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False
-        )
+    def _inputs(self, texts: list[str], tokens: list[Tokens]) -> dict[str, Any]:
+        from sentence_transformers.util import batch_to_device
+
+        return batch_to_device(self.model.preprocess(texts, prompt=self.prompt), self.device)
+
+    def _embed(self, inputs: dict[str, Any]) -> torch.Tensor:
+        return self.model(inputs)["sentence_embedding"][:, : self.model.truncate_dim]
 
 
 def adapt(model: Any, prompt: str | None = None, batch_tokens: int | None = None) -> Any:
@@ -117,8 +141,9 @@ def load(
     prompt: str | None = None,
     trusted: bool = False,
     batch_tokens: int | None = None,
+    precision: str = "float32",
 ) -> Any:
-    """The model in `folder`, in float32: with its own pooling if it has one, else mean-pooled."""
+    """The model in `folder`: with its own pooling if it has one, else mean-pooled."""
     place = choose_device(device)
     with loading(folder, trusted):
         if pooling == "auto" and (folder / "modules.json").exists():
@@ -130,9 +155,17 @@ def load(
                 trust_remote_code=trusted,
                 model_kwargs={"dtype": torch.float32},
             )
-            return adapt(model, prompt, batch_tokens)
-        model, tokenizer = _load_plain(folder, trusted)
-        return MeanPooledEncoder(model.to(place).eval(), tokenizer, prompt or "", batch_tokens)
+            encoder = adapt(model, prompt, batch_tokens)
+        else:
+            model, tokenizer = _load_plain(folder, trusted)
+            encoder = MeanPooledEncoder(model.to(place), tokenizer, prompt or "", batch_tokens)
+    if precision == "int8":
+        from analogon.encoders.int8 import convert
+
+        if not isinstance(encoder, EqualLengthEncoder):
+            raise AnalogonError(f"'precision' is for transformers, and the model in {folder} holds none.")
+        convert(model[0] if isinstance(encoder, SentenceEncoder) else model, encoder.encode)
+    return encoder
 
 
 def _load_plain(folder: Path, trusted: bool) -> tuple[Any, Any]:

@@ -7,6 +7,7 @@ Base they take a twenty-fourth of the cache's memory, and no prompt is projected
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,6 +16,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from analogon.generators.stepping import Request, source_states
+from analogon.models import onednn
+from analogon.models.threads import side_by_side
 
 Map = Callable[[Tensor], Tensor]
 
@@ -32,16 +35,6 @@ def suits(model: Any) -> bool:
     )
 
 
-def _linear(module: nn.Linear, few_rows: bool) -> Map:
-    """On a CPU, oneDNN: torch's default, MKL, reaches half its speed on AMD, and less with few rows."""
-    weight = module.weight.detach()
-    if not (weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
-        return lambda x: F.linear(x, weight)
-    if few_rows:
-        weight = torch.ops.mkldnn._reorder_linear_weight(weight, None)
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
-
-
 def _norm(module: Any) -> Map:
     return lambda x: F.rms_norm(x, module.weight.shape, module.weight, module.variance_epsilon)
 
@@ -49,7 +42,8 @@ def _norm(module: Any) -> Map:
 class _Block:
     def __init__(self, block: Any, config: Any) -> None:
         def linear(module: nn.Linear) -> Map:
-            return _linear(module, few_rows=block.is_decoder)
+            weight = module.weight.detach()
+            return onednn.packed(weight) if block.is_decoder else partial(onednn.linear, weight=weight)
 
         own, dense = block.layer[0].SelfAttention, block.layer[-1].DenseReluDense
         self.norm, self.dense_norm = _norm(block.layer[0].layer_norm), _norm(block.layer[-1].layer_norm)
@@ -113,16 +107,19 @@ class T5Stepper:
         self._model, self._config = model, model.config
         self._encoder = [_Block(block, model.config) for block in model.encoder.block]
         self._decoder = [_Block(block, model.config) for block in model.decoder.block]
-        self._head = _linear(model.lm_head, few_rows=True)
+        self._head = onednn.packed(model.lm_head.weight.detach())
         # A CPU wants little padding and work that fits its cache, and a GPU few and large calls.
-        self.cohorts, self._encoder_tokens = (8, 768) if model.device.type == "cpu" else (2, 16384)
+        self.cohorts, self._encoder_tokens = (8, 640) if model.device.type == "cpu" else (2, 16384)
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         longest = max(map(len, inputs))
         bias = self._model.encoder.block[0].layer[0].SelfAttention.compute_bias(longest, longest).contiguous()
         size = max(1, self._encoder_tokens // longest)
-        return [s for at in range(0, len(inputs), size) for s in self._encode(inputs[at : at + size], bias)]
+        parts = [inputs[at : at + size] for at in range(0, len(inputs), size)]
+        encoded = side_by_side(partial(self._encode, bias=bias), parts, len(parts) if bias.is_cpu else 1)
+        return [states for part in encoded for states in part]
 
+    @torch.inference_mode()
     def _encode(self, inputs: Sequence[Sequence[int]], bias: Tensor) -> Sequence[Tensor]:
         """The inputs lie end to end, without padding."""
         lengths = [len(tokens) for tokens in inputs]

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
@@ -16,18 +18,27 @@ class OneDnnLinear(TorchFunctionMode):
     """Within this block, float32 affine layers that run on a CPU and need no gradient use oneDNN."""
 
     def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.nn.functional.linear and not kwargs and _suits(*args[:2]):
-            x, weight, bias = (*args, None)[:3]
-            return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-        return func(*args, **kwargs or {})
+        return linear(*args) if func is F.linear and not kwargs else func(*args, **kwargs or {})
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if _suits(x, weight):
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return F.linear(x, weight, bias)
+
+
+def packed(weight: Tensor) -> Callable[[Tensor], Tensor]:
+    """A linear map for few rows at a time. It may hold a copy of the weights, in the order that oneDNN reads."""
+    if not _is_plain(weight):
+        return partial(F.linear, weight=weight)
+    copy = torch.ops.mkldnn._reorder_linear_weight(weight, None)
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, copy, None, "none", [], "")
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype == torch.float32 and torch.backends.mkldnn.is_available()
 
 
 def _suits(x: Tensor, weight: Tensor) -> bool:
-    plain = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
-    return (
-        plain
-        and x.is_cpu
-        and x.shape[:-1].numel() <= _MOST_ROWS
-        and x.dtype == weight.dtype == torch.float32
-        and torch.backends.mkldnn.is_available()
-    )
+    inferring = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    return inferring and x.shape[:-1].numel() <= _MOST_ROWS and _is_plain(x) and _is_plain(weight)

@@ -27,6 +27,7 @@ class EncoderSettings(Settings):
     file: str | None = None  # a word-vector file within the hub repository
     pooling: Literal["auto", "mean", "sum", "fasttext"] = "auto"
     prompt: str | None = None
+    precision: Literal["float32", "int8"] = "float32"
     trusted: bool = False
     options: dict[str, JsonValue] = {}  # for a factory
     batch_tokens: PositiveInt | None = None
@@ -54,6 +55,7 @@ def plan_encoder(
     settings: EncoderSettings, device: str, source: ModelSource | None = None, live: Any = None
 ) -> PlannedEncoder:
     """`source` is a model that a training stage makes, and `live` one that is in memory."""
+    device = "cpu" if settings.precision == "int8" else device
     hints = {"device": device, "batch_tokens": settings.batch_tokens, "label": settings.model}
     if live is not None:
         own = {"object": uuid.uuid4().hex}
@@ -62,8 +64,9 @@ def plan_encoder(
         vectors = _artefact("vectors", ModelSource("object"), own, {"object": live})
         return PlannedEncoder(ModelSource("object"), {"pooling": "sum"}, hints, vectors)
     is_table = bool(settings.file) or Path(settings.model).expanduser().is_file()
-    if settings.prompt is not None and (is_table or is_factory(settings.model)):
-        raise AnalogonError(f"'prompt' is for transformers, and '{settings.model}' is none.")
+    for_transformers = settings.model_dump(include={"prompt", "precision"}, exclude_defaults=True)
+    if for_transformers and (is_table or is_factory(settings.model)):
+        raise AnalogonError(f"'{min(for_transformers)}' is for transformers, and '{settings.model}' is none.")
     if is_factory(settings.model):
         return PlannedEncoder(*plan_factory(settings.model, settings.options), hints | {"gpu": True})
     if settings.options:
@@ -79,7 +82,7 @@ def plan_encoder(
     if is_table:
         pooling = "sum" if settings.pooling == "auto" else settings.pooling
         return PlannedEncoder(source, {"pooling": pooling}, hints, _artefact("vectors", source))
-    keyed = settings.model_dump(include={"pooling", "prompt"})
+    keyed = settings.model_dump(include={"pooling", "prompt"}) | for_transformers
     return PlannedEncoder(source, keyed, hints | {"gpu": True, "trusted": settings.trusted})
 
 

@@ -143,6 +143,8 @@ def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
         if job.settings["prompt"] is not None:
             signature["prompt"] = json.dumps(job.settings["prompt"])
         signature |= (read_card(folder) or {}).get("signature", {})
+        if "precision" in job.settings:
+            signature["encoder_precision"] = job.settings["precision"]
         options: dict[str, Any] = {name: job.hints[name] for name in ("device", "trusted", "batch_tokens")}
         yield load(folder, **options, **job.settings), signature
         return
