@@ -11,14 +11,14 @@ from numba import njit
 
 from analogon.solvers.protocol import Formula
 
-BLOCK = 512  # candidates at a time; a multiple of 8 and under 2,040, so that byte counts cannot overflow
+BLOCK = 512  # candidates at a time
 EXACT_RANKS = 100  # past this, float32 decides; else an encoder whose vectors all agree would take hours
 
 _SUM, _PRODUCT = int(Formula.SUM), int(Formula.PRODUCT)
 _ONE, _TWO, _FOUR = np.float32(1), np.float32(2), np.float32(4)
 _SAME_POINT = np.float32(1e-12)  # a squared distance
-_LOW_BITS = np.uint64(0x0101010101010101)
-_COUNTED, _LOOK_CLOSER = 1, 2
+_STRETCH = 64  # candidates; it divides BLOCK
+_CLOSER = np.int32(1024)
 
 # NaN marks a zero vector, which must compare false: so not "nnan".
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
@@ -41,7 +41,9 @@ def _score(formula: int, s0: Any, s1: Any, s2: Any, k0: Any, k1: Any, error: Any
 
 
 @_inlined
-def _exact(formula: int, probes: Any, rows: Any, k: Any, squared_weights: Any, x: Any) -> float:
+def _exact(queries: Any, q: int, x: Any) -> float:
+    probes, rows, k = queries.probes, queries.rows[q], queries.coefficients[q]
+    squared_weights = queries.squared_weights[queries.weighting[rows[0]]]
     p0, p1, p2 = probes[rows[0]], probes[rows[1]], probes[rows[2]]
     s0 = s1 = s2 = square = 0.0
     for i in range(len(x)):
@@ -51,7 +53,7 @@ def _exact(formula: int, probes: Any, rows: Any, k: Any, squared_weights: Any, x
         s2 += p2[i] * value
         square += squared_weights[i] * value * value
     scale = 1 / np.sqrt(square)
-    return _score(formula, s0 * scale, s1 * scale, s2 * scale, k[0], k[1], 0.0)[0]
+    return _score(queries.formula, s0 * scale, s1 * scale, s2 * scale, k[0], k[1], 0.0)[0]
 
 
 @_compiled
@@ -59,10 +61,7 @@ def score_exactly(queries: Any, candidates: Any, analogy: Any, candidate: Any) -
     """The float64 score of each listed (analogy, candidate)."""
     scores = np.empty(len(analogy))
     for n in range(len(analogy)):
-        q = analogy[n]
-        weights = queries.squared_weights[queries.weighting[q]]
-        rows, k = queries.rows[q], queries.coefficients[q]
-        scores[n] = _exact(queries.formula, queries.probes, rows, k, weights, candidates[candidate[n]])
+        scores[n] = _exact(queries, analogy[n], candidates[candidate[n]])
     return scores
 
 
@@ -78,83 +77,63 @@ def squared_lengths(candidates: Any) -> Any:
 
 
 @_inlined
-def _mark(
-    formula: int,
-    s0: Any,
-    s1: Any,
-    s2: Any,
-    scale: Any,
-    k0: Any,
-    k1: Any,
-    error: Any,
-    bar: Any,
-    floor: Any,
-    marks: Any,
-) -> None:
-    for x in range(len(scale)):
-        score, slack = _score(formula, s0[x] * scale[x], s1[x] * scale[x], s2[x] * scale[x], k0, k1, error)
+def _survey(formula: int, cosines: Any, rows: Any, k: Any, error: Any, bar: Any, floor: Any, at: Any) -> Any:
+    """Of one stretch of candidates, how many surely count, or _CLOSER or more if any needs a closer look."""
+    total = np.int32(0)
+    for x in range(_STRETCH):
+        column = np.uint64(at + x)
+        s0, s1, s2 = cosines[rows[0], column], cosines[rows[1], column], cosines[rows[2], column]
+        score, slack = _score(formula, s0, s1, s2, k[0], k[1], error)
         sure = score - slack > bar
-        closer = (score > floor) | ((score + slack >= bar) & (not sure))
-        marks[x] = np.uint8(sure) | (np.uint8(closer) << np.uint8(1))
+        closer = (score > floor) | ((score + slack >= bar) ^ sure)
+        total = np.int32(total + (_CLOSER if closer else np.int32(sure)))
+    return total
 
 
 @_compiled
-def count_block(queries: Any, tally: Any, products: Any, scales: Any, block: Any, start: int) -> None:
+def count_block(queries: Any, tally: Any, cosines: Any, block: Any, start: int) -> None:
     """Add one block of candidates, which begins at row `start` of its pool, to the tally.
 
-    products: (probes, candidates). scales: (weightings, candidates), the inverse lengths.
+    cosines: (probes, BLOCK), the products with unit candidates, and NaN beyond the block's end.
     """
-    marks = np.zeros(BLOCK, np.uint8)
-    words = marks.view(np.uint64)  # eight marks at a time, since nearly all are alike
     formula, above, top, top_score = queries.formula, tally.above, tally.top, tally.top_score
-    last = top.shape[1] - 1
+    last, skip, skip_from, skip_to = top.shape[1] - 1, tally.skip, tally.skip_from, tally.skip_to
     for t in range(len(tally.analogy)):
         q = tally.analogy[t]
-        s0, s1, s2 = products[queries.rows[q, 0]], products[queries.rows[q, 1]], products[queries.rows[q, 2]]
-        k0, k1 = np.float32(queries.coefficients[q, 0]), np.float32(queries.coefficients[q, 1])
-        scale, error = scales[queries.weighting[q]], queries.error[q]
-        bar, floor = np.float32(tally.bar[t]), top_score[t, last]
-        # A constant formula in each branch gives three loops that vectorise.
-        if formula == _SUM:
-            _mark(_SUM, s0, s1, s2, scale, k0, k1, error, bar, floor, marks)
-        elif formula == _PRODUCT:
-            _mark(_PRODUCT, s0, s1, s2, scale, k0, k1, error, bar, floor, marks)
-        else:
-            _mark(_PRODUCT + 1, s0, s1, s2, scale, k0, k1, error, bar, floor, marks)
-
-        while tally.skip_from[t] < tally.skip_to[t] and tally.skip[tally.skip_from[t]] < start + len(scale):
-            marks[tally.skip[tally.skip_from[t]] - start] = 0
-            tally.skip_from[t] += 1
-
-        counts = closer = np.uint64(0)
-        for w in range(BLOCK // 8):
-            counts += words[w] & _LOW_BITS
-            closer |= words[w] & ~_LOW_BITS
-        for byte in range(8):
-            above[t] += np.int32((counts >> np.uint64(8 * byte)) & np.uint64(255))
-        if not closer:
-            continue
-
-        for w in range(BLOCK // 8):
-            if not words[w] & ~_LOW_BITS:
+        rows = np.uint64(queries.rows[q, 0]), np.uint64(queries.rows[q, 1]), np.uint64(queries.rows[q, 2])
+        k = np.float32(queries.coefficients[q, 0]), np.float32(queries.coefficients[q, 1])
+        error, bar, floor, count = queries.error[q], np.float32(tally.bar[t]), top_score[t, last], above[t]
+        skipped = skip[skip_from[t]] - start if skip_from[t] < skip_to[t] else BLOCK
+        for at in range(0, len(block), _STRETCH):
+            # A constant formula in each branch gives three loops that vectorise.
+            if formula == _SUM:
+                found = _survey(_SUM, cosines, rows, k, error, bar, floor, at)
+            elif formula == _PRODUCT:
+                found = _survey(_PRODUCT, cosines, rows, k, error, bar, floor, at)
+            else:
+                found = _survey(_PRODUCT + 1, cosines, rows, k, error, bar, floor, at)
+            if found < _CLOSER and skipped >= at + _STRETCH:
+                count += found
                 continue
-            for x in range(8 * w, 8 * w + 8):
-                if not marks[x] & _LOOK_CLOSER:
+            for x in range(at, min(at + _STRETCH, len(block))):
+                if x == skipped:
+                    skip_from[t] += 1
+                    skipped = skip[skip_from[t]] - start if skip_from[t] < skip_to[t] else BLOCK
                     continue
-                score, slack = _score(
-                    formula, s0[x] * scale[x], s1[x] * scale[x], s2[x] * scale[x], k0, k1, error
-                )
-                if not marks[x] & _COUNTED and score + slack >= bar:
-                    if above[t] < EXACT_RANKS:
-                        weights, k = queries.squared_weights[queries.weighting[q]], queries.coefficients[q]
-                        exact = _exact(formula, queries.probes, queries.rows[q], k, weights, block[x])
-                        above[t] += exact >= tally.bar[t]
-                        score = np.float32(exact)
-                    else:
-                        above[t] += score >= bar
-                place = last
-                if score > top_score[t, place]:
+                column = np.uint64(x)
+                s0, s1, s2 = cosines[rows[0], column], cosines[rows[1], column], cosines[rows[2], column]
+                score, slack = _score(formula, s0, s1, s2, k[0], k[1], error)
+                if (score - slack <= bar) & (score + slack >= bar) & (count < EXACT_RANKS):
+                    exact = _exact(queries, q, block[x])
+                    count += exact >= tally.bar[t]
+                    score = np.float32(exact)
+                else:
+                    count += score >= bar
+                if score > floor:
+                    place = last
                     while place and score > top_score[t, place - 1]:
                         top[t, place], top_score[t, place] = top[t, place - 1], top_score[t, place - 1]
                         place -= 1
                     top[t, place], top_score[t, place] = start + x, score
+                    floor = top_score[t, last]
+        above[t] = count

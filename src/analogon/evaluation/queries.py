@@ -25,7 +25,7 @@ class Queries(NamedTuple):
     rows: NDArray[np.int32]  # (analogies, 3)
     coefficients: Matrix  # (analogies, 2)
     squared_weights: Matrix  # (weightings, width)
-    weighting: NDArray[np.int32]  # (analogies,)
+    weighting: NDArray[np.int32]  # (probes,)
     error: NDArray[np.float32]  # (analogies,): a bound on the rounding error of a float32 product
 
 
@@ -152,13 +152,13 @@ def _queries(parts: Sequence[Probes]) -> Queries:
     if formula == Formula.SUM:
         error *= (np.abs(coefficients) * np.linalg.norm(vectors, axis=1)[rows[:, :2]]).sum(axis=1)
 
-    weights, weighting = np.ones((1, width)), np.zeros(len(rows))
+    weights, weighting = np.ones((1, width)), np.zeros(len(vectors))
     if any(part.weights is not None for part in parts):
         weights = np.stack(
             [np.ones(width) if p.weights is None else p.weights / p.weights.max() for p in parts]
         )
-        weighting = np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
-        vectors *= np.repeat(weights, np.diff(firsts), axis=0)
+        weighting = np.repeat(np.arange(len(parts)), np.diff(firsts))
+        vectors *= weights[weighting]
     return Queries(
         int(formula),
         vectors,

@@ -85,13 +85,15 @@ def _rank_batch(batch: Batch, items: Vectors, distractors: Vectors | None, ranks
     queries, pool = batch.queries, items if distractors is None else distractors
     probes, weights = queries.probes.astype(np.float32), queries.squared_weights.astype(np.float32)
     weighted = bool((weights != 1).any())
-    buffer = np.empty(len(probes) * BLOCK, np.float32)
+    cosines = np.empty((len(probes), BLOCK), np.float32)
     for start in range(0, len(pool), BLOCK):
         block = pool[start : start + BLOCK]
-        products = np.matmul(probes, block.T, out=buffer[: len(probes) * len(block)].reshape(len(probes), -1))
-        squares = weights @ np.square(block).T if weighted else squared_lengths(block).repeat(len(weights), 0)
+        products = np.matmul(probes, block.T, out=cosines[:, : len(block)])
+        squares = weights @ np.square(block).T if weighted else squared_lengths(block)
         scales = np.divide(1, np.sqrt(squares), out=np.full_like(squares, np.nan), where=squares > 0)
-        count_block(queries, tally, products, scales, block, start)
+        products *= scales[queries.weighting] if weighted else scales
+        cosines[:, len(block) :] = np.nan
+        count_block(queries, tally, cosines, block, start)
 
     ranks.above[batch.numbers] = above[:size, None]
     ranks.above[batch.numbers[twice], 0] = above[size:]
