@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,16 @@ def by_relation(analogies: AnalogySet, values: NDArray) -> list[NDArray]:
     return np.split(values, analogies.starts[1:-1])
 
 
+def _table(weights: NDArray, left: NDArray, right: NDArray, size: int) -> Any:
+    """(pairs, pairs): the weight of each analogy. It is sparse where most combinations are not asked."""
+    if size**2 <= 16 * len(weights):
+        return np.bincount(left * size + right, weights, size**2).reshape(size, size).astype(np.float32)
+
+    from scipy.sparse import csr_array
+
+    return csr_array((weights.astype(np.float32), (left, right)), shape=(size, size))
+
+
 @dataclass(frozen=True)
 class Resampled:
     """A per-analogy value, summed over each relation in each draw of its pairs.
@@ -46,8 +57,6 @@ class Resampled:
 
     @classmethod
     def of(cls, analogies: AnalogySet, values: NDArray, counted: NDArray[np.bool_]) -> "Resampled":
-        from scipy.sparse import csr_array
-
         shape = (len(analogies.relations), DRAWS)
         drawn = cls(np.zeros(shape), np.zeros(shape), np.zeros(shape[0], np.int64))
         each = zip(
@@ -60,14 +69,14 @@ class Resampled:
             if not size:
                 continue
             rng = np.random.default_rng(zlib.crc32(relation.name.encode()))
+            tables = [_table(weights[used], left, right, size) for weights in (value, used)]
             for start in range(0, DRAWS, step := 250):
                 picks = rng.integers(size, size=(size, step)) * step + np.arange(step)
                 times = (
                     np.bincount(picks.ravel(), minlength=size * step).reshape(size, step).astype(np.float32)
                 )
                 # An analogy is drawn once for each draw of its (a, b) with each draw of its (c, d).
-                for total, weights in ((drawn.sums, value[used]), (drawn.counts, used[used])):
-                    table = csr_array((weights.astype(np.float32), (left, right)), shape=(size, size))
+                for total, table in zip((drawn.sums, drawn.counts), tables, strict=True):
                     total[r, start : start + step] = (times * (table @ times)).sum(axis=0, dtype=np.float64)
         return drawn
 
