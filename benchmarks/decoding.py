@@ -32,7 +32,7 @@ def run() -> list[Result]:
     return [*encoder_decoder(), causal()]
 
 
-def encoder_decoder(name: str = "google/flan-t5-base", size: int = 64, limit: int = 200) -> list[Result]:
+def encoder_decoder(name: str = "google/flan-t5-base", size: int = 96, limit: int = 200) -> list[Result]:
     folder = hub.download(name)
     model, tokenizer, prompts = _prepare(folder, size)
     ours = partial(_ours, Decoder(model))

@@ -7,7 +7,7 @@ from analogon.data.distractors import make_distractors, spelling_neighbours, wor
 from analogon.encoders.transformer import load
 from analogon.models import hub
 from analogon.pipeline import embedding_stages
-from analogon.pipeline.artefact import fingerprint
+from analogon.pipeline.artefact import PACKAGE, fingerprint
 from analogon.pipeline.embedding import VERSIONS, EncoderSettings, plan_embedding, plan_encoder
 from analogon.pipeline.sources import plan_data
 from analogon.pipeline.store import Store
@@ -27,6 +27,13 @@ def test_vectors_are_those_of_their_version(pooling, expected):
     vectors = load(hub.download("sentence-transformers/all-MiniLM-L6-v2"), pooling=pooling).encode(TEXTS)
     assert VERSIONS["embed"] == "1"
     assert vectors[:, 0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_int8_is_fitted_on_the_sample_of_its_version():
+    assert (VERSIONS["embed"], fingerprint((PACKAGE / "encoders/int8.txt").read_text())) == (
+        "1",
+        "c0a2890c476f1331",
+    )
 
 
 def test_an_interrupted_embedding_resumes_after_its_last_chunk(tmp_path, pair_folder, monkeypatch):

@@ -95,7 +95,10 @@ class _Cohort:
 
     def attend_to_source(self, q: Tensor) -> Tensor:
         """(rows, heads, width) queries give as many mixtures of the encoder states."""
-        return torch.baddbmm(self.padding, q, self.states.mT).softmax(-1) @ self.states
+        states = self.states[:, None]  # one head, to which the true heads are positions
+        return F.scaled_dot_product_attention(q[:, None], states, states, self.padding[:, None], scale=1.0)[
+            :, 0
+        ]
 
 
 class T5Stepper:
