@@ -19,7 +19,7 @@ from analogon.generators.prompted import Prompted, uses_chat
 from analogon.generators.protocol import Premises
 from analogon.models import hub
 from analogon.models.language import load_language_model
-from benchmarks.measure import Result, timed
+from benchmarks.measure import Result, command, timed
 
 BATCH = 32
 SAMPLED, GREEDY = Sampling(), Sampling(greedy=True)
@@ -29,7 +29,7 @@ Tokens = list[list[int]]
 
 
 def run() -> list[Result]:
-    return [*encoder_decoder(), causal()]
+    return [*encoder_decoder(), causal(), guided()]
 
 
 def encoder_decoder(name: str = "google/flan-t5-base", size: int = 96, limit: int = 200) -> list[Result]:
@@ -64,6 +64,17 @@ def causal(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct", size: int = 32, li
     assert written == theirs, "`generate` gives other greedy outputs"
     return Result(
         f"{size} greedy answers of {limit} tokens, {name}", seconds, PEER, peer_seconds, note="outputs equal"
+    )
+
+
+def guided(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct", size: int = 32) -> Result:
+    """It has no peer, so it stands beside the method that it replaces."""
+    hub.download(name)
+    with tempfile.TemporaryDirectory() as folder:
+        generate = partial(command, Path(folder), "generate", "sats", "--sample", str(size), "--generator")
+        (seconds, _), (prompted, _) = (timed(partial(generate, each)) for each in (f"guided:{name}", name))
+    return Result(
+        f"{size} `guided:` answers as a command, {name}", seconds, "the same model, prompted", prompted
     )
 
 

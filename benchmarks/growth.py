@@ -15,6 +15,7 @@ from benchmarks.inputs import made_up_words, random_vectors, sentences, write_pa
 from benchmarks.measure import Result, in_own_process
 
 SOLVERS = ["3cosadd", "3cosmul", "pairdistance", "3cosavg", "nearest-c", "adaptive-heldout", "calibrated"]
+UNREAD = {"method": "reranked", "fluency": False}
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ def _run(shape: Shape) -> Counter[str]:
         folder = Path(name)
         pairs = write_pairs(folder / "set.tsv", words, shape.relations, shape.pairs, shape.length)
         vectors = write_vectors(folder / "vectors.bin", words, random_vectors(len(words), shape.width))
-        block = {"datasets": [str(pairs)], "encoders": [str(vectors)], "solvers": SOLVERS}
+        block = {"datasets": [str(pairs)], "encoders": [str(vectors)], "solvers": [*SOLVERS, "unread"]}
         block |= {"candidates": [shape.candidates], "generators": ["copy-c"]}
-        config = {"results": name, "sweeps": [block]}
+        config = {"results": name, "solvers": {"unread": UNREAD}, "sweeps": [block]}
         if shape.own_distractors:
             lines = sentences(words, shape.own_distractors, shape.length, seed=3)
             (folder / "own.txt").write_text("\n".join(map(" ".join, lines)))
@@ -79,7 +80,7 @@ def run() -> list[Result]:
         (small, _), (large, peak) = (in_own_process(partial(stages, each)) for each in (base, shape))
         limit = sum(seconds * (ranking if stage == "rank" else rest) for stage, seconds in small.items())
         most = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in large.most_common(3))
-        work += ": seven solvers, PCS, `copy-c` and the report"
+        work += ": eight solvers, PCS, `copy-c` and the report"
         results.append(
             Result(
                 work, large.total(), "a tenth of it, scaled", limit, 1, f"{most}; peak {peak / 1e9:.1f} GB"

@@ -64,9 +64,12 @@ def plain() -> dict[tuple[str, str], float]:
     }
 
 
-def sweep(folder: Path, solvers: list[str]) -> dict[tuple[str, str], float]:
-    block = {"datasets": ["sats"], "encoders": [MODEL], "solvers": solvers}
-    (folder / "sweep.yaml").write_text(yaml.safe_dump({"device": "cpu", "sweeps": [block]}))
+def sweep(folder: Path, solvers: list[str], precision: str = "float32") -> dict[tuple[str, str], float]:
+    block = {"datasets": ["sats"], "encoders": ["MiniLM"], "solvers": solvers}
+    encoders = {"MiniLM": {"model": MODEL, "precision": precision}}
+    (folder / "sweep.yaml").write_text(
+        yaml.safe_dump({"device": "cpu", "encoders": encoders, "sweeps": [block]})
+    )
     command(folder, "run", "sweep.yaml")
     rows = pq.read_table(folder / "results/runs/default/retrieval.parquet").to_pylist()
     return {(row["solver"], row["candidates"]): row["top1"] for row in rows if row["level"] == "overall"}
@@ -78,6 +81,10 @@ def run() -> list[Result]:
         folder = Path(name)
         seconds, found = timed(lambda: sweep(folder, SOLVERS))
         adding, _ = timed(lambda: sweep(folder, [*SOLVERS, "calibrated"]))
+    with TemporaryDirectory() as name:
+        rounding, rounded = timed(lambda: sweep(Path(name), SOLVERS, "int8"))
+    shift = max(abs(found[cell] - rounded[cell]) for cell in found)
+    assert shift <= 0.005, (found, rounded)
     peer_seconds, expected = timed(plain)
     # The plain way settles ties by row order.
     gap = max(abs(found[cell] - expected[cell]) for cell in found)
@@ -86,5 +93,8 @@ def run() -> list[Result]:
     peer = "sentence-transformers, product and top-k"
     return [
         Result(work, seconds, peer, peer_seconds, 2, f"every top-1 within {gap:.4f}"),
+        Result(
+            "The same in `int8`", rounding, peer, peer_seconds, 2, f"no top-1 moves by more than {shift:.4f}"
+        ),
         Result("Add `calibrated` to that sweep", adding, "limit", 15, 1),
     ]

@@ -73,7 +73,7 @@ def test_a_copied_model_writes_the_planted_tasks_unseen_answers(kind, folder, ti
 
 def test_float16_keeps_the_layers_that_overflow_in_float32(folder, tiny_t5):
     model = build(recipe("seq2seq", folder, tiny_t5), folder).path / "model"
-    t5 = trained.load(model, torch.device("cpu"), Sampling(), dtype=torch.float16).decoder._model
+    t5 = trained.load(model, torch.device("cpu"), Sampling(), precision="float16").decoder._model
     dense = t5.encoder.block[0].layer[-1].DenseReluDense
     assert (t5.lm_head.weight.dtype, dense.wo.weight.dtype) == (torch.float16, torch.float32)
 

@@ -62,10 +62,10 @@ def load(
     sampling: Sampling,
     max_new_tokens: int = 300,
     batch_size: int | None = None,
-    dtype: torch.dtype = torch.float32,
+    precision: str = "float32",
 ) -> TrainedGenerator:
     card = require_card(folder, "a generator", "seq2seq", "end-to-end")
-    t5, tokenizer = load_t5(folder, str(dtype).removeprefix("torch."))
+    t5, tokenizer = load_t5(folder, precision)
     decoder = Decoder(t5.to(device), batch_size)
     solver = load_solver(folder, card).to(device) if card["task"] == "end-to-end" else None
     return TrainedGenerator(tokenizer, decoder, solver, sampling, max_new_tokens, card["signature"])

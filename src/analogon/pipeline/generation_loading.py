@@ -48,7 +48,6 @@ def _served(job: Job) -> Generator:
 def _trained(job: Job) -> Generator:
     from analogon.generators import trained
     from analogon.generators.sampling import Sampling
-    from analogon.models.language import dtype_of
     from analogon.models.placement import choose_device
 
     return trained.load(
@@ -57,7 +56,7 @@ def _trained(job: Job) -> Generator:
         sampling=Sampling(**job.settings["sampling"]),
         max_new_tokens=job.settings["max_new_tokens"],
         batch_size=job.hints["batch_size"],
-        dtype=dtype_of(job.settings["precision"]),
+        precision=job.settings["precision"],
     )
 
 
