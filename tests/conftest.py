@@ -113,3 +113,13 @@ def command(capsys, monkeypatch):
         return json.loads(printed) if "--json" in arguments else printed
 
     return run
+
+
+@pytest.fixture
+def three_threads():
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)

@@ -52,6 +52,11 @@ def test_a_model_that_is_too_inexact_is_refused(monkeypatch):
         load(hub.download(MINILM), "cpu", precision="int8")
 
 
+def test_a_model_with_nothing_to_convert_is_refused():
+    with pytest.raises(AnalogonError, match=r"no torch\.nn\.Linear"):
+        converted(torch.nn.LayerNorm(4), torch.randn(9, 4))
+
+
 def test_it_is_in_the_signature_and_needs_no_gpu(pair_folder):
     (row, *_) = analogon.pcs(pair_folder, {"model": MINILM, "precision": "int8"}, device="cuda").to_pylist()
     assert "encoder_precision:int8" in row["signature"]

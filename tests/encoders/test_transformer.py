@@ -8,7 +8,7 @@ import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
-from analogon.encoders.transformer import adapt, load
+from analogon.encoders.transformer import MeanPooledEncoder, adapt, load
 from analogon.errors import AnalogonError
 
 TEXTS = ["the cat", "the dog sees a bone", "a kite", "THE CAT", "the cook found a pan a worm a ball"]
@@ -58,9 +58,9 @@ def test_texts_that_are_cut_are_counted(tmp_path, save_bert):
     assert (vectors[-1] == vectors[-2]).all()
 
 
-def test_running_out_of_memory_shrinks_the_batch(tmp_path, save_bert, monkeypatch):
-    monkeypatch.setattr("analogon.encoders.transformer.may_share", lambda model: False)  # as on a GPU
+def test_running_out_of_memory_shrinks_the_batch(tmp_path, save_bert):
     encoder = load(save_bert(tmp_path))
+    encoder.shared = False  # as on a GPU
     expected = encoder.encode(TEXTS)
 
     def only_one_fits(module, args, kwargs):
@@ -71,23 +71,22 @@ def test_running_out_of_memory_shrinks_the_batch(tmp_path, save_bert, monkeypatc
     np.testing.assert_allclose(encoder.encode(TEXTS), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("foreign", "workers"), [(False, True), (True, False)])
-def test_threads_share_only_a_known_model_and_leave_torch_as_it_was(tmp_path, save_bert, foreign, workers):
+@pytest.mark.parametrize("kind", ["plain", "foreign", "stateful"])
+def test_threads_share_only_a_known_model_without_state(tmp_path, save_bert, three_threads, kind):
     class Foreign(torch.nn.Module):
         pass
 
-    encoder, seen, before = load(save_bert(tmp_path)), set(), torch.get_num_threads()
-    if foreign:
-        encoder.model.extra = Foreign()
+    loaded, seen = load(save_bert(tmp_path)), set()
+    if kind == "foreign":
+        loaded.model.extra = Foreign()
+    if kind == "stateful":
+        loaded.model.embeddings.register_forward_hook(lambda part, _, output: setattr(part, "last", output))
+    encoder = MeanPooledEncoder(loaded.model, loaded.tokenizer)
     alone = np.concatenate([encoder.encode([text]) for text in TEXTS])
     encoder.model.register_forward_pre_hook(lambda *_: seen.add(threading.current_thread()))
-    torch.set_num_threads(3)
-    try:
-        np.testing.assert_allclose(encoder.encode(TEXTS), alone, atol=1e-5)
-        assert ThreadPoolExecutor().submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
-    finally:
-        torch.set_num_threads(before)
-    assert (seen != {threading.current_thread()}) == workers
+    np.testing.assert_allclose(encoder.encode(TEXTS), alone, atol=1e-5)
+    assert (seen != {threading.current_thread()}) == (kind == "plain")
+    assert ThreadPoolExecutor().submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
 
 
 def test_a_sentence_transformer_in_memory_keeps_its_width_and_drops_nothing_out(tmp_path, save_bert):

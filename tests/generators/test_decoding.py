@@ -48,6 +48,12 @@ def test_shared_states_with_prefixes_of_different_lengths_equal_one_at_a_time(st
     assert [each.tokens for each in decoder.decode(requests, GREEDY, 10)] == expected
 
 
+def test_long_inputs_encoded_in_several_threads_equal_transformers(three_threads):
+    model, sources = tiny("flan"), inputs(12, longest=300)
+    for source, states in zip(sources, Decoder(model).encode(sources), strict=True):
+        torch.testing.assert_close(states, model.encoder(torch.tensor([source]))[0][0], atol=1e-4, rtol=1e-4)
+
+
 def test_samples_follow_the_seed_and_not_the_batch_or_the_stepper():
     model, requests = tiny("flan"), [Request(tokens) for tokens in inputs(50)]
     first = Decoder(model, 32).decode(requests, Sampling(), 40, seed=1)

@@ -118,6 +118,17 @@ def test_a_cell_outlives_a_failure_that_only_its_neighbour_waits_for(tmp_path, p
     assert {row["candidates"] for row in rows(tmp_path)} == {"neither"}
 
 
+def test_a_cell_that_crashes_is_told_and_spares_the_next_in_its_job(tmp_path, pair_folder, vector_file):
+    config = sweep(pair_folder, vector_file, candidates=["both", "neither"], pcs=False)
+    snakemake(tmp_path, config)
+    (ranks,) = tmp_path.glob("my results/store/rank/*distractors*/ranks.parquet")
+    ranks.write_bytes(bytes(ranks.stat().st_size))
+    shutil.rmtree(tmp_path / "my results/store/cell")
+    _, printed = snakemake(tmp_path, config, "--keep-going", succeeds=False)
+    assert "Error in cell/both-" in printed
+    assert {row["candidates"] for row in rows(tmp_path)} == {"neither"}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -59,7 +59,7 @@ def test_a_tie_is_a_miss_and_an_answer_off_the_shortlist_keeps_its_rank():
 
 
 @pytest.mark.parametrize(("kind", "passes"), [("llama", 1), ("gpt2", 1), ("sliding", 5), ("mamba", 6)])
-def test_a_likelihood_is_the_models_own_loss_over_a_line(kind, passes):
+def test_a_likelihood_is_the_models_own_loss_over_a_line(kind, passes, three_threads):
     tokenizer, trees = tokenizer_of(SMOL), []
     reader = likelihood.Likelihood(tiny(kind, len(tokenizer)), tokenizer)
     reader.on_progress = trees.append

@@ -17,10 +17,10 @@ rule tables:
 
 
 onerror:
-    from analogon.pipeline.failures import rescue_groups, tell_failures
+    from analogon.pipeline.failures import rescue, tell_failures
     from analogon.runs import write_partial_run
 
     if site() or workflow.execution_settings.keep_going:
-        rescue_groups(jobs)
+        rescue(jobs)
     tell_failures(jobs, STARTED)
     write_partial_run(jobs)

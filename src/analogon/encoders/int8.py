@@ -44,6 +44,8 @@ def convert(model: nn.Module, encode: Callable[[list[str]], NDArray[np.float32]]
     exact = encode(texts)
     for hook in hooks:
         hook.remove()
+    if not seen:
+        raise AnalogonError("This model has no torch.nn.Linear layer for int8 to speed up. Use float32.")
     with torch.inference_mode():
         for layer, sums in seen.items():
             count, total, squares = torch.stack(sums).sum(0)

@@ -34,12 +34,14 @@ class Likelihood:
         nodes = 256 if model.device.type == "cpu" else 2048
         window = getattr(model.config.get_text_config(), "sliding_window", None) or nodes
         self._nodes = min(nodes, window, self.limit) if self._reads_trees() else 0
+        self.shared = False
+        self.shared, self.truncated = may_share(model, self.encode), 0
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
         lines = list(map(self._line, self.tokenizer(texts, verbose=False)["input_ids"]))
         found: dict[Tokens, float] = {}
         trees = list(_trees(sorted(set(lines)), self._nodes))
-        shared = may_share(self.model) and max(map(len, lines)) <= SHORT
+        shared = self.shared and max(map(len, lines)) <= SHORT
         for tree, values in zip(
             trees, side_by_side(self._read, trees, len(trees) if shared else 1), strict=True
         ):

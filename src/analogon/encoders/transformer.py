@@ -31,6 +31,8 @@ class EqualLengthEncoder(ABC):
         self.batch_tokens = batch_tokens or (512 if self.device.type == "cpu" else 32768)
         self.truncated = 0
         self.on_progress: Callable[[int], object] = lambda texts: None
+        self.shared = False
+        self.shared, self.truncated = may_share(model, self.encode), 0
 
     @abstractmethod
     def _inputs(self, texts: list[str], tokens: list[Tokens]) -> Any: ...
@@ -78,7 +80,7 @@ class EqualLengthEncoder(ABC):
             with torch.inference_mode(), OneDnnLinear():
                 return self._embed(inputs).float().cpu().numpy()
 
-        batches, shared = self._batches(text_of), may_share(self.model)
+        batches = self._batches(text_of)
         while batches:
             batch = batches.popleft()
             try:
@@ -92,7 +94,7 @@ class EqualLengthEncoder(ABC):
                 self.batch_tokens = len(batch) * len(batch[0]) // 2
                 batches = self._batches(chain(batch, *batches))
                 continue
-            if shared and len(batch[0]) <= SHORT:
+            if self.shared and len(batch[0]) <= SHORT:
                 break
         yield from zip(batches, side_by_side(run, map(inputs, batches), len(batches)), strict=True)
 

@@ -16,12 +16,21 @@ SHORT = 512
 _KNOWN = ("analogon", "sentence_transformers", "torch", "transformers")
 
 
-def may_share(model: torch.nn.Module) -> bool:
-    """Whether threads can run `model` at once. Foreign code and offloading may change it as it runs."""
-    return all(weights.is_cpu for weights in model.parameters()) and all(
-        type(part).__module__.partition(".")[0] in _KNOWN and not hasattr(part, "_hf_hook")
+def may_share(model: torch.nn.Module, run: Callable[[list[str]], object]) -> bool:
+    """Whether threads can use `model` at once: it is known code on a CPU, which keeps nothing of a `run`."""
+    if not all(weights.is_cpu for weights in model.parameters()) or any(
+        type(part).__module__.partition(".")[0] not in _KNOWN or hasattr(part, "_hf_hook")
         for part in model.modules()
-    )
+    ):
+        return False
+
+    def state_after(texts: list[str]) -> list[object]:
+        run(texts)
+        return [*model.buffers(), *(value for part in model.modules() for value in vars(part).values())]
+
+    before = state_after(["This is a short line of text."])
+    after = state_after(["This is a line with a few more words.", "This line is with a few more a words."])
+    return list(map(id, before)) == list(map(id, after))
 
 
 def side_by_side(work: Callable[[T], R], batches: Iterable[T], count: int) -> Iterator[R]:

@@ -2,11 +2,12 @@
 
 import logging
 import re
+import subprocess
+import sys
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from analogon.errors import AnalogonError
 from analogon.pipeline.resources import SHORT_STAGES
 from analogon.pipeline.rules import Rules
 from analogon.pipeline.worker import ERROR
@@ -40,15 +41,20 @@ def without_chatter(record: logging.LogRecord) -> bool:
     return not _CHATTER.match(str(record.msg))
 
 
-def rescue_groups(rules: Rules) -> None:
+def rescue(rules: Rules) -> None:
     """One failed job costs Snakemake its group, and all cells in a job that waits for it. Keep the rest."""
     store = rules.store
     for artefact in rules.plan.artefacts.values():
-        if artefact.stage in (*SHORT_STAGES, "cell") and not Path(rules.marker(artefact)).exists():
-            needed = artefact.inputs.values() if artefact.stage == "cell" else [artefact]
-            if all(map(store.find, needed)):
-                with suppress(AnalogonError):
-                    store.build(artefact.recipe())
+        if artefact.stage not in (*SHORT_STAGES, "cell"):
+            continue
+        with suppress(OSError):  # such as the full disk that failed the job
+            if store.find(artefact):
+                Path(rules.marker(artefact)).open("a").close()  # a new time would rerun what follows it
+            elif artefact.stage == "cell" and all(map(store.find, artefact.inputs.values())):
+                # In a process of its own, since this may be the cell that failed, or ran out of memory.
+                log = Path(rules.log(*artefact.name.split("/")))
+                log.parent.mkdir(parents=True, exist_ok=True)
+                subprocess.run([sys.executable, *rules.building([artefact]), log, "0"], check=False)
 
 
 def tell_failures(rules: Rules, since: float) -> None:

@@ -104,10 +104,14 @@ class Rules:
         job = self.built_with(self.artefact(stage, wildcards))
         return list(dict.fromkeys(self.marker(upstream) for each in job for upstream in each.inputs.values()))
 
+    def building(self, artefacts: list[Artefact]) -> list[str]:
+        """Python's arguments, which the log's path and the number of GPUs follow."""
+        recipes = json.dumps([each.recipe() for each in artefacts])
+        return [str(self.scripts / "build.py"), str(self.store.results), recipes]
+
     def command(self, stage: str) -> Callable[[Any], Command]:
         def words(artefact: Artefact) -> list[str]:
-            recipes = json.dumps([each.recipe() for each in self.built_with(artefact)])
-            return [*self.python, str(self.scripts / "build.py"), str(self.store.results), recipes]
+            return [*self.python, *self.building(self.built_with(artefact))]
 
         return lambda wildcards: Command(partial(words, self.artefact(stage, wildcards)))
 
