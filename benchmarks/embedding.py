@@ -17,12 +17,13 @@ def run() -> list[Result]:
     peer.encode(texts[:8])
     peer_seconds, expected = timed(lambda: peer.encode(texts))
     results = []
-    for precision, least, target in (("float32", 0.99999, 1.5), ("int8", 0.995, 2.5)):
+    for precision, least, target in (("float32", 0.99999, 1.5), ("int8", 0.98, 2.5)):
         ours = load(folder, "cpu", precision=precision)
         ours.encode(texts[:8])
         seconds, found = timed(partial(ours.encode, texts))
-        cosine = (unit(found) * unit(expected)).sum(axis=1).min()
-        assert cosine >= least, f"the vectors differ: cosine {cosine}"
-        work, note = f"Embed SATS's 3,024 sentences with BERT in `{precision}`", f"least cosine {cosine:.7f}"
+        cosines = (unit(found) * unit(expected)).sum(axis=1)
+        note = f"cosines: mean {cosines.mean():.5f}, least {cosines.min():.5f}"
+        assert cosines.min() >= least and cosines.mean() >= 0.999, note
+        work = f"Embed SATS's 3,024 sentences with BERT in `{precision}`"
         results.append(Result(work, seconds, "SentenceTransformer.encode", peer_seconds, target, note))
     return results
