@@ -8,6 +8,7 @@ from sklearn.preprocessing import normalize
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.consistency import SHUFFLES, consistency_rows, mismatch
 from analogon.evaluation.space import Space
+from benchmarks.inputs import random_vectors
 from benchmarks.measure import Result, timed
 from benchmarks.ranking import sats_like
 
@@ -26,6 +27,7 @@ def plain(analogies: AnalogySet, items: np.ndarray) -> float:
 
 def run() -> list[Result]:
     analogies, items, _ = sats_like()
+    items[1::2] += 8 * random_vectors(*items[1::2].shape)  # or every shuffle would be told apart
     seconds, rows = timed(
         lambda: consistency_rows(analogies, Space.of_texts(items, analogies.texts)), repeats=2
     )

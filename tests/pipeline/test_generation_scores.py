@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import nltk
 import pytest
@@ -33,11 +32,9 @@ def score(tmp_path, pair_folder, monkeypatch):
 def absent_wordnet(monkeypatch, nltk_path):
     """Hides WordNet from NLTK, and returns the function that brings it back."""
     nltk_path("corpora/wordnet")
-    real = wordnet.load()
-    monkeypatch.setattr(
-        nltk.corpus, "wordnet", SimpleNamespace(ensure_loaded=lambda: nltk.data.find("absent"))
-    )
-    return lambda *_, **__: monkeypatch.setattr(nltk.corpus, "wordnet", real)
+    real = wordnet._reader
+    monkeypatch.setattr(wordnet, "_reader", lambda: nltk.data.find("absent"))
+    return lambda *_, **__: monkeypatch.setattr(wordnet, "_reader", real)
 
 
 def test_without_wordnet_meteor_is_empty_with_the_reason_until_it_can_be_fetched(

@@ -1,6 +1,7 @@
 """WordNet, in which METEOR looks up synonyms."""
 
 import io
+from functools import cache
 from typing import Any
 from zipfile import BadZipFile
 
@@ -9,17 +10,27 @@ from analogon.errors import AnalogonError
 _FIX = "Run `python -m nltk.downloader wordnet` on a machine with a network, or point NLTK_DATA at a copy."
 
 
+@cache
+def _reader() -> Any:
+    from nltk.corpus import LazyCorpusLoader, WordNetCorpusReader
+
+    class English(WordNetCorpusReader):
+        def map_wn(self, version: str = "wordnet") -> None:
+            """The map for other languages takes longer to build than all the rest."""
+
+    reader = LazyCorpusLoader("wordnet", English, omw_reader=object())
+    reader.ensure_loaded()
+    return reader
+
+
 def load() -> Any:
     """NLTK's reader, from the folders that NLTK searches. It uses no network."""
-    from nltk.corpus import wordnet
-
     try:
-        wordnet.ensure_loaded()
+        return _reader()
     except LookupError as error:
         raise AnalogonError(f"METEOR needs WordNet, which is not installed. {_FIX}") from error
     except (OSError, ValueError, BadZipFile) as error:
         raise AnalogonError(f"METEOR needs WordNet, which cannot be read ({error}). {_FIX}") from error
-    return wordnet
 
 
 def fetch() -> Any:

@@ -1,6 +1,5 @@
 """Affine layers through oneDNN. MKL, the default on a CPU, ignores AVX-512 on AMD and is slow on few rows."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,8 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-# Without AVX-512, MKL is the faster from about this many rows.
-_MOST_ROWS = math.inf if torch.backends.cpu.get_cpu_capability() == "AVX512" else 384
+_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 class OneDnnLinear(TorchFunctionMode):
@@ -41,4 +39,6 @@ def _is_plain(tensor: Tensor) -> bool:
 
 def _suits(x: Tensor, weight: Tensor) -> bool:
     inferring = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
-    return inferring and x.shape[:-1].numel() <= _MOST_ROWS and _is_plain(x) and _is_plain(weight)
+    # Without AVX-512, MKL is the faster from about this many rows.
+    few = _AVX512 or x.shape[:-1].numel() <= (384 if torch.get_num_threads() > 1 else 16)
+    return inferring and few and _is_plain(x) and _is_plain(weight)
