@@ -58,7 +58,9 @@ def _plain(asked: list[Analogy], answers: list[str]) -> np.ndarray:
             [
                 np.mean([d == answer for d, answer in pairs]),
                 jiwer.wer(wanted, given),
-                np.mean([meteor_score([words(d)], words(answer)) for d, answer in pairs]),
+                np.mean(
+                    [meteor_score([words(d)], words(answer), wordnet=wordnet.load()) for d, answer in pairs]
+                ),
                 sacrebleu.corpus_bleu(given, [wanted], smooth_method="none", force=True).score / 100,
             ]
         )

@@ -1,11 +1,12 @@
 rule rank:
-    """Rank every answer for one encoder, solver and pool."""
+    """Rank every answer for one encoder, solver and pool. The larger pool goes first."""
     input:
         inputs("rank"),
     output:
         jobs.output("rank"),
     log:
         jobs.log("rank"),
+    priority: lambda wildcards: int(jobs.artefact("rank", wildcards).settings["against"] == "distractors")
     group:
         short_group("rank")
     conda:
