@@ -53,8 +53,8 @@ def convert(model: nn.Module, encode: Callable[[list[str]], NDArray[np.float32]]
             # Few digits, so that the number of threads does not reach the rounded weights.
             layer.forward = _Linear(layer, mean.bfloat16().float(), variance.sqrt().bfloat16().float())
 
-    centred = (torch.from_numpy(each - exact.mean(axis=0)) for each in (exact, encode(texts)))
-    if not (cosine := torch.cosine_similarity(*centred).mean()) >= LEAST_COSINE:
+    before, after = (torch.from_numpy(each - exact.mean(axis=0)) for each in (exact, encode(texts)))
+    if not (cosine := torch.cosine_similarity(before, after).mean()) >= LEAST_COSINE:
         raise AnalogonError(
             f"This model is too inexact in int8: its vectors have a cosine of {cosine:.4f} to those of "
             f"float32, and {LEAST_COSINE} is the least that is allowed. Use float32."

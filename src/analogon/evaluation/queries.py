@@ -152,7 +152,7 @@ def _queries(parts: Sequence[Probes]) -> Queries:
     if formula == Formula.SUM:
         error *= (np.abs(coefficients) * np.linalg.norm(vectors, axis=1)[rows[:, :2]]).sum(axis=1)
 
-    weights, weighting = np.ones((1, width)), np.zeros(len(vectors))
+    weights, weighting = np.ones((1, width)), np.zeros(len(vectors), np.int64)
     if any(part.weights is not None for part in parts):
         weights = np.stack(
             [np.ones(width) if p.weights is None else p.weights / p.weights.max() for p in parts]
