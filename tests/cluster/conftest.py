@@ -48,9 +48,10 @@ MinJobAge=7200
 GresTypes=gpu
 NodeName=DEFAULT CPUs=12 RealMemory=32000 Gres=gpu:a100:2
 NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]}
-NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]}
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} Weight=2
 PartitionName=unused Nodes=n1 Default=YES State=INACTIVE
-PartitionName=all Nodes=n1,n2
+# GPU jobs prefer n1, so both nodes get work whether or not any jobs overlap.
+PartitionName=all Nodes=n2
 PartitionName=accelerated Nodes=n1,n2
 """
 
