@@ -132,7 +132,9 @@ def slurm():
         stack.enter_context(cluster.daemon("slurmctld", "slurmctld", "-D", "-c"))
         for node in ("n1", "n2"):
             stack.enter_context(cluster.daemon(node, "slurmd", "-D", "-N", node))
-        cluster.wait_until(lambda: cluster.call("sinfo", "-hN", "-pall", "-o%t").split() == ["idle"] * 2)
+        cluster.wait_until(
+            lambda: cluster.call("sinfo", "-hN", "-paccelerated", "-o%t").split() == ["idle"] * 2
+        )
         stack.callback(cluster.drain)
         yield cluster
 
