@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --editable
+CONDA ?= micromamba
+NEEDED := $(shell cat .python-version)
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < ($(subst .,$(shell echo ,),$(NEEDED))))' 2>/dev/null
 
-.PHONY: run test test-cluster test-wheel lint bench
+.PHONY: run test test-cluster test-wheel lint bench FORCE
 
 run: .venv/.installed
 	$(BIN)/analogon run
@@ -25,16 +28,25 @@ lint: .venv/.installed-lint
 	$(BIN)/snakemake --lint
 
 # One benchmark: make bench ONLY=ranking
-bench: .venv/.installed-bench
+bench: .venv/.installed-bench .gensim
 	$(BIN)/python -m benchmarks $(ONLY)
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# gensim is the reference of some tests and benchmarks. It has no build for the project's Python.
+.gensim: tests/gensim.yaml
+	$(CONDA) env create --yes --quiet --prefix ./$@ --file $<
+	touch $@
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+# A .venv that is missing, broken or of an older Python is made again.
+.venv/pyvenv.cfg: $(shell $(BIN)/python $(NEW_ENOUGH) || echo FORCE)
+	@$(PYTHON) $(NEW_ENOUGH) || { \
+	  echo "Analogon needs Python $(NEEDED) or later, and '$(PYTHON)' is $$($(PYTHON) --version 2>/dev/null || echo not there)."; \
+	  echo "Install it, and name it if need be: make PYTHON=python$(NEEDED)"; exit 1; } >&2
+	$(PYTHON) -m venv --clear .venv
+
+.venv/.installed: pyproject.toml .venv/pyvenv.cfg
 	$(INSTALL) .
 	touch $@
 
-.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.installed-%: pyproject.toml .venv/pyvenv.cfg
 	$(INSTALL) '.[$*]'
 	touch $@

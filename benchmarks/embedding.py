@@ -2,6 +2,8 @@
 
 from functools import partial
 
+lazy from sentence_transformers import SentenceTransformer
+
 from analogon.data.named import read_named
 from analogon.encoders.transformer import load
 from analogon.models import hub
@@ -10,8 +12,6 @@ from benchmarks.measure import Result, timed
 
 
 def run() -> list[Result]:
-    from sentence_transformers import SentenceTransformer
-
     texts, folder = list(read_named("sats").texts), hub.download("google-bert/bert-base-uncased")
     peer = SentenceTransformer(str(folder), device="cpu")
     peer.encode(texts[:8])

@@ -10,9 +10,6 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class Result:
         return self.peer_seconds / self.seconds
 
 
-def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
+def timed[T](work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     """The shortest of `repeats` wall times, and the last result."""
     times = []
     for _ in range(repeats):
@@ -48,13 +45,13 @@ def command(folder: Path, *arguments: str | Path) -> str:
     return done.stdout
 
 
-def in_own_process(work: Callable[[], T]) -> tuple[T, int]:
+def in_own_process[T](work: Callable[[], T]) -> tuple[T, int]:
     """The result of `work` in a fresh interpreter, and that process's peak resident memory in bytes."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(_with_peak, work).result()
 
 
-def _with_peak(work: Callable[[], T]) -> tuple[T, int]:
+def _with_peak[T](work: Callable[[], T]) -> tuple[T, int]:
     result = work()
     # Unlike getrusage, this does not inherit the parent's peak.
     return result, 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy import torch
 
 from analogon.data.analogies import AnalogySet, SetBuilder
 from analogon.evaluation.outcomes import CANDIDATE_SETS, combine
@@ -54,8 +55,6 @@ def product_and_top_k(
     quadruples: np.ndarray, items: np.ndarray, distractors: np.ndarray, score: Callable[..., Any] = cos_add
 ) -> dict[str, np.ndarray]:
     """The plain way: one product a batch, shared by the four candidate sets, and a top-k for each."""
-    import torch
-
     pool = torch.nn.functional.normalize(torch.from_numpy(np.concatenate([items, distractors])))
     hits: dict[str, list[torch.Tensor]] = {name: [] for name in CANDIDATE_SETS}
     for batch in torch.from_numpy(quadruples).long().split(512):

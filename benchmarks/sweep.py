@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 import yaml
+lazy from sentence_transformers import SentenceTransformer
 
 from analogon.data.distractors import make_distractors, spelling_neighbours, words_of
 from analogon.data.named import read_named
@@ -37,8 +38,6 @@ def _similar(pool: Any, rows: Any) -> Any:
 
 def plain() -> dict[tuple[str, str], float]:
     """sentence-transformers, then a product and top-k for each solver. It writes no tables, and no PCS."""
-    from sentence_transformers import SentenceTransformer
-
     sats, model = read_named("sats").select("test"), SentenceTransformer(MODEL, device="cpu")
     made = make_distractors(sats.texts, spelling_neighbours(words_of(sats.texts)))
     items, distractors = model.encode(list(sats.texts)), model.encode([each.text for each in made])

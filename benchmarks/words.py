@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +21,7 @@ from benchmarks.measure import Result, command, in_own_process, timed
 WIDTH, WORDS = 300, 300_000
 EVERY = 20  # gensim is asked one question in so many, and its time for them is scaled
 
+_ITS_PYTHON = Path(__file__).parents[1] / ".gensim/bin/python"
 _GENSIM = """
 import sys, time
 from gensim.models import KeyedVectors
@@ -58,7 +58,7 @@ def beside_gensim(folder: Path) -> list[Result]:
     seconds, found = timed(lambda: hits(google, vectors), repeats=2)
     whole, printed = timed(lambda: command(folder, "retrieve", "google", "--encoder", file, "--json"))
     peer_whole, theirs = timed(
-        lambda: subprocess.check_output([sys.executable, "-c", _GENSIM, file, folder / "some.txt"])
+        lambda: subprocess.check_output([_ITS_PYTHON, "-c", _GENSIM, file, folder / "some.txt"])
     )
     evaluating, correct = map(float, theirs.split())
     assert (correct, json.loads(printed)[0]["correct"]) == (found[asked].sum(), found.sum())

@@ -2,40 +2,40 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
-  - fasttext>=0.9.2
-  - pytorch-cpu>=2.6
+  - python=3.15
   - pip
   - pip:
-      - accelerate>=1.10
-      - datasets>=4
-      - filelock>=3.15
+      - accelerate>=1.16
+      - datasets>=5.2
+      - filelock>=4.7
       - FrEIA>=0.2
-      - huggingface-hub>=1
-      - jinja2>=3.1
-      - jiwer>=4
-      - nltk>=3.9
-      - numba>=0.61
-      - numpy>=2
-      - openai>=2
-      - platformdirs>=4
-      - pooch>=1.8
-      - protobuf
-      - pyarrow>=19
-      - pydantic>=2.9
+      - huggingface-hub>=2.9
+      - jinja2>=3.1.6
+      - jiwer>=4.0
+      - nltk>=3.10.4
+      - numba>=0.68.1
+      - numpy>=2.5.5
+      - openai>=3.77
+      - platformdirs>=4.16
+      - pooch>=1.9
+      - protobuf>=7.37.1
+      - pyarrow>=27.0
+      - pydantic>=2.14.4
       - python-calamine>=0.12
-      - pyyaml>=6
-      - rapidfuzz>=3
-      - requests>=2.32
-      - rich>=13
-      - sacrebleu>=2.4
-      - safetensors>=0.5
-      - scipy>=1.13
-      - sentence-transformers>=6
-      - sentencepiece
-      - sentencex>=1
-      - threadpoolctl>=3.5
-      - tqdm>=4.66
-      - transformers>=5
-      - vl-convert-python>=1.7
-      - xxhash>=3.4
+      - pyyaml>=6.0.5
+      - rapidfuzz>=4.1
+      - requests>=2.34.2
+      - rich>=15.0
+      - sacrebleu>=2.6
+      - safetensors>=0.8
+      - scipy>=1.18.1
+      - sentence-transformers>=6.3
+      - sentencepiece>=0.2.3
+      - sentencex>=1.0.32
+      - threadpoolctl>=3.8
+      - torch>=2.16
+      - tqdm>=4.70.2
+      - transformers>=5.27.1
+      - vl-convert-python>=1.9
+      - xxhash>=4.1
+      - fasttext>=0.9.3

@@ -1,6 +1,8 @@
 import json
 import os
+import subprocess
 from pathlib import Path
+from textwrap import dedent
 
 import numpy as np
 import pytest
@@ -45,6 +47,24 @@ def nltk_path():
             missing(f"NLTK's {resource}")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def gensim():
+    """Runs a program in gensim's own environment. It has `KeyedVectors` and `given`, and sets `found`."""
+    python = Path(__file__).parents[1] / ".gensim/bin/python"
+    if not python.exists():
+        missing("gensim's environment (make .gensim)")
+
+    def run(program, **given):
+        start = "import json, sys; from gensim.models import KeyedVectors; given = json.load(sys.stdin)"
+        whole = f"{start}\nfound = None\n{dedent(program)}\nprint(json.dumps(found))"
+        printed = subprocess.check_output(
+            [python, "-I", "-c", whole], input=json.dumps(given, default=str), text=True
+        )
+        return json.loads(printed)
+
+    return run
 
 
 @pytest.fixture(autouse=True)

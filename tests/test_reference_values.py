@@ -1,5 +1,7 @@
 """Scores on public data, against an independent float64 implementation and against gensim."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from workflows import snakemake
@@ -25,10 +27,16 @@ def word2vec(nltk_path):
 
 
 @pytest.fixture(scope="module")
-def keyed_vectors(word2vec):
-    from gensim.models import KeyedVectors
-
-    return KeyedVectors.load_word2vec_format(word2vec)
+def keyed_vectors(word2vec, gensim, tmp_path_factory):
+    """The words and the matrix of gensim's KeyedVectors, and the file in which it keeps them."""
+    file = tmp_path_factory.mktemp("gensim") / "keyed"
+    program = """
+        vectors = KeyedVectors.load_word2vec_format(given["source"])
+        vectors.save(given["file"], separately=["vectors"])
+        found = vectors.index_to_key
+    """
+    words = gensim(program, source=word2vec, file=file)
+    return SimpleNamespace(index_to_key=words, vectors=np.load(f"{file}.vectors.npy"), file=file)
 
 
 def overall(rows):
@@ -88,7 +96,7 @@ def test_the_adaptive_preset_gives_the_same_table(public_data, word2vec, shared_
 
 @pytest.mark.parametrize("case", ["exact", "fold"])
 @pytest.mark.parametrize("cap", [300_000, 25_000])
-def test_each_section_equals_gensim(public_data, keyed_vectors, tmp_path, case, cap):
+def test_each_section_equals_gensim(public_data, gensim, keyed_vectors, tmp_path, case, cap):
     # Every twelfth question: gensim takes a minute for all of them.
     lines = (public_data / "google/questions-words.txt").read_text().splitlines()
     questions = tmp_path / "questions.txt"
@@ -97,8 +105,12 @@ def test_each_section_equals_gensim(public_data, keyed_vectors, tmp_path, case, 
     rows = analogon.retrieve(questions, keyed_vectors, case=case, max_vocab=cap).to_pylist()
     assert np.array_equal(keyed_vectors.vectors, before)
 
-    _, sections = keyed_vectors.evaluate_word_analogies(
-        questions, restrict_vocab=cap, case_insensitive=case == "fold"
+    sections = gensim(
+        'found = KeyedVectors.load(given.pop("file")).evaluate_word_analogies(**given)[1]',
+        file=keyed_vectors.file,
+        analogies=questions,
+        restrict_vocab=cap,
+        case_insensitive=case == "fold",
     )
     expected = {
         s["section"]: (len(s["correct"]), len(s["correct"]) + len(s["incorrect"])) for s in sections[:-1]

@@ -24,6 +24,9 @@ from analogon.pipeline.rows import labelled_rows
 from analogon.pipeline.sources import plan_data
 from analogon.report.tables import LEVELS
 from analogon.solvers.protocol import Solver
+lazy from analogon.data.check import oddities
+lazy from analogon.data.named import NAMES, read_named
+lazy from analogon.evaluation.intervals import groups
 
 __all__ = ["check", "generate", "init", "pcs", "retrieve", "run", "score", "solve"]
 
@@ -39,12 +42,12 @@ class Generates(Protocol):
     def generate(self, premises: Any, seed: int) -> Any: ...
 
 
-Name = str | os.PathLike[str]
+type Name = str | os.PathLike[str]
 # A map holds the settings that the config takes for one encoder, solver or generator.
-EncoderLike = Name | Encoder | KeyedVectors | Mapping[str, Any]
-SolverLike = Name | Solver | Callable[..., Any] | Mapping[str, Any]
-GeneratorLike = Name | Generates | Mapping[str, Any]
-Case = Literal["exact", "fold"]
+type EncoderLike = Name | Encoder | KeyedVectors | Mapping[str, Any]
+type SolverLike = Name | Solver | Callable[..., Any] | Mapping[str, Any]
+type GeneratorLike = Name | Generates | Mapping[str, Any]
+type Case = Literal["exact", "fold"]
 
 
 def retrieve(
@@ -112,9 +115,6 @@ def score(dataset: Name, predictions: Name, *, split: Split | None = None) -> pa
 
 def check(dataset: Name) -> pa.Table:
     """What was read from a set. The overall row's `oddities` says what is odd in it, one thing a line."""
-    from analogon.data.check import oddities
-    from analogon.evaluation.intervals import groups
-
     stored = default_store().get(plan_data(os.fspath(dataset)))
     analogies, rows = AnalogySet.load(stored.path), []
     for level, group, members in groups(analogies):
@@ -177,8 +177,6 @@ def _nearest(
     premises: tuple[str, str, str], encoder: EncoderLike, solver: SolverLike, pool: Any, device: str
 ) -> list[str]:
     """Retrieval on a set of one analogy, whose d is c and so never a candidate, with the pool as distractors."""
-    from analogon.data.named import NAMES, read_named
-
     if pool is None:
         has_vocabulary = hasattr(encoder, "index_to_key") or (
             isinstance(encoder, str | Path) and Path(encoder).is_file()

@@ -11,6 +11,9 @@ from typer import Argument, Option
 
 import analogon
 from analogon.errors import AnalogonError
+lazy from analogon.launch import launch
+lazy from analogon.pipeline.retrieval import SOLVER_OPTIONS
+lazy from analogon.report.listing import answers_listing, check_listing, scores_listing
 
 app = typer.Typer(
     help="Measure how well embedding models and language models solve analogies (a : b :: c : ?).",
@@ -91,8 +94,6 @@ def retrieve(
     as_json: Json = False,
 ) -> None:
     """Find each answer among candidates, by an encoder's vectors."""
-    from analogon.pipeline.retrieval import SOLVER_OPTIONS
-
     given = {"scale": scale, "m1": m1, "m2": m2, "epsilon": epsilon}
     tuning = {name: value for name, value in given.items() if value is not None}
     solvers = [
@@ -180,8 +181,6 @@ def score(
 @app.command()
 def check(dataset: Dataset, as_json: Json = False) -> None:
     """Show what was read from a set, and what is odd in it."""
-    from analogon.report.listing import check_listing
-
     _show(check_listing, lambda: analogon.check(dataset), as_json)
 
 
@@ -201,8 +200,6 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Answer one analogy: A is to B as C is to what?"""
-    from analogon.report.listing import answers_listing
-
     arguments: dict[str, Any] = {"generator": generator, "encoder": encoder, "solver": solver, "pool": pool}
     _show(answers_listing, lambda: analogon.solve(a, b, c, **arguments, seed=seed, device=device), as_json)
 
@@ -216,8 +213,6 @@ def run(
 
     CONFIG is config/config.yaml if there is one here, else the starter sweep.
     """
-    from analogon.launch import launch
-
     options = list(arguments or [])
     config = options.pop(0) if options and not options[0].startswith("-") else None
     if as_json:
@@ -238,8 +233,6 @@ def _defined(models: list[str], **settings: Any) -> list[Any]:
 
 
 def _show(listing: str | Callable[[Any], str], work: Callable[[], Any], as_json: bool) -> None:
-    from analogon.report.listing import scores_listing
-
     with redirect_stdout(sys.stderr):  # a user's factory may print
         rows = work()
     if as_json:

@@ -11,6 +11,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
+lazy from snakemake.cli import parse_args
+lazy from snakemake.cli import parse_config as parse_overrides
+lazy from snakemake.utils import update_config
 
 from analogon.errors import AnalogonError
 from analogon.pipeline.config import parse_config
@@ -58,10 +61,6 @@ def run(config: str | os.PathLike[str] | None = None, options: Sequence[str] = (
 
 def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Path | None:
     """Run Snakemake, and return the run's folder if it is now up to date."""
-    from snakemake.cli import parse_args
-    from snakemake.cli import parse_config as parse_overrides
-    from snakemake.utils import update_config
-
     command = ["--snakefile", str(WORKFLOW / "Snakefile"), *options]
     try:
         _, given = parse_args(command)

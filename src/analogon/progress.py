@@ -3,11 +3,11 @@
 import sys
 from typing import Any
 
+lazy from tqdm import tqdm
+
 
 def progress(description: str, total: int | None, unit: str = "it", initial: int = 0) -> Any:
     """A tqdm bar that shows only on long work, and seldom where standard error is a log."""
-    from tqdm import tqdm
-
     wait = 1 if sys.stderr.isatty() else 30
     return tqdm(
         desc=description,

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 from safetensors import safe_open
+lazy from huggingface_hub import try_to_load_from_cache
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
@@ -67,8 +68,6 @@ def _parameters(generate: Artefact | None, found: Mapping[str, Stored]) -> int |
     elif not (source := generate.inputs.get("model")) or source.name not in found:
         return None
     elif commit := found[source.name].facts.get("commit"):
-        from huggingface_hub import try_to_load_from_cache
-
         config = try_to_load_from_cache(source.settings["model"], "config.json", revision=commit)
         if not isinstance(config, str):
             return None

@@ -3,10 +3,10 @@ import pickle
 import random
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,11 +14,16 @@ from analogon.encoders import nearest, vector_files
 from analogon.encoders.static import WordVectors, convert, convert_keyed_vectors
 from analogon.errors import AnalogonError
 
+IN_GENSIM = """
+vectors = KeyedVectors(len(given["vectors"][0]))
+vectors.add_vectors(given["words"], given["vectors"])
+"""
+
 
 def keyed(words, width=12, seed=0):
-    vectors = KeyedVectors(width)
-    vectors.add_vectors(words, np.random.default_rng(seed).normal(size=(len(words), width)).astype("f4"))
-    return vectors
+    """What Analogon reads of gensim's KeyedVectors."""
+    vectors = np.random.default_rng(seed).normal(size=(len(words), width)).astype("f4")
+    return SimpleNamespace(index_to_key=list(words), vectors=vectors)
 
 
 def stored(vectors, folder):
@@ -38,12 +43,18 @@ def binary(words, matrix, end=b""):
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
 @pytest.mark.parametrize("kind", ["word2vec-binary", "word2vec-text", "glove"])
-def test_files_that_gensim_writes_are_read_exactly(tmp_path, monkeypatch, kind, suffix):
+def test_files_that_gensim_writes_are_read_exactly(tmp_path, monkeypatch, gensim, kind, suffix):
     monkeypatch.setattr(vector_files, "_CHUNK", 5000)
     odd = ["new york", "los ang", "a b c", ". . .", "web 2.0", "東京 都", "007", "nan", '"', "a\xa0b", "\x85"]
     original = keyed(odd + [f"w{i}" for i in range(2000)])
     path = tmp_path / f"vectors{suffix}"
-    original.save_word2vec_format(str(path), binary="binary" in kind, write_header=kind != "glove")
+    gensim(
+        IN_GENSIM + 'vectors.save_word2vec_format(given["path"], **given["options"])',
+        words=original.index_to_key,
+        vectors=original.vectors.tolist(),
+        path=path,
+        options={"binary": "binary" in kind, "write_header": kind != "glove"},
+    )
     facts = convert(path, tmp_path / "out")
     vectors = WordVectors.load(tmp_path / "out")
     assert facts == {"words": 2011, "width": 12, "repeated": 0, "zero": 0, "format": kind}
@@ -159,12 +170,17 @@ def test_word_order_cannot_change_a_sum(tmp_path):
     assert (sums == sums[0]).all()
 
 
-def test_neighbours_in_a_plain_file_are_gensims(tmp_path, monkeypatch):
+def test_neighbours_in_a_plain_file_are_gensims(tmp_path, monkeypatch, gensim):
     monkeypatch.setattr(nearest, "_ROWS", 64)
     monkeypatch.setattr(nearest, "_QUERIES", 16)
     original = keyed([f"w{i}" for i in range(1000)])
     words = original.index_to_key[::25]
-    expected = {word: [other for other, _ in original.most_similar(word, topn=20)] for word in words}
+    expected = gensim(
+        IN_GENSIM + 'found = {w: [x for x, _ in vectors.most_similar(w, topn=20)] for w in given["asked"]}',
+        words=original.index_to_key,
+        vectors=original.vectors.tolist(),
+        asked=words,
+    )
     assert stored(original, tmp_path).neighbours([*words, "unknown"]) == expected | {"unknown": []}
 
 

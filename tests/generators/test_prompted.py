@@ -72,7 +72,9 @@ def test_the_tokenizer_ceiling_on_sats_and_that_the_worked_examples_are_not_in_i
     sats = read_named("sats")
     answers = [sats.texts[d] for relation in sats.select("test").relations for d in relation.pairs[:, 1]]
     after = round_trip(tokenizer_of(FLAN), answers)
-    assert sum(map(str.__eq__, answers, after)) / len(answers) == pytest.approx(0.869, abs=0.001)
+    assert sum(map(str.__eq__, answers, after, strict=False)) / len(answers) == pytest.approx(
+        0.869, abs=0.001
+    )
     template = prompt.read_template(prompt.DEFAULT)
     assert [text for text in sats.texts if text in template] == []
 

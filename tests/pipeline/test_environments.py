@@ -17,7 +17,8 @@ from analogon.pipeline.rules import conda_python
 @pytest.mark.parametrize("name", ["cpu", "gpu"])
 def test_an_environment_has_all_that_a_job_imports(name):
     *conda, pip = yaml.safe_load((ROOT / f"envs/{name}.yaml").read_text())["dependencies"]
-    listed = {each.replace("pytorch-cpu", "torch") for each in conda + pip["pip"]}
+    listed = set(pip["pip"])
+    assert f"python={(ROOT / '.python-version').read_text().strip()}" in conda
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert {each for each in needed if not each.startswith(("snakemake", "typer"))} <= listed
 

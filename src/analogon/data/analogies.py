@@ -13,7 +13,7 @@ from analogon.errors import AnalogonError, unknown
 
 SPLITS = ("train", "validation", "test")
 
-Indices = NDArray[np.int32]
+type Indices = NDArray[np.int32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class AnalogySet:
             )
         return split
 
-    def select(self, split: str | None) -> "AnalogySet":
+    def select(self, split: str | None) -> AnalogySet:
         """The relations of one split. Texts keep their indices."""
         split = self.resolve_split(split)
         return AnalogySet(self.texts, tuple(r for r in self.relations if split in ("all", r.split)))
@@ -97,7 +97,7 @@ class AnalogySet:
         (folder / "set.json").write_text(json.dumps({"texts": self.texts, "relations": relations}))
 
     @classmethod
-    def load(cls, folder: Path) -> "AnalogySet":
+    def load(cls, folder: Path) -> AnalogySet:
         stored = json.loads((folder / "set.json").read_text())
         relations = (
             Relation(
@@ -113,7 +113,7 @@ class AnalogySet:
         return cls(tuple(stored["texts"]), tuple(relations))
 
 
-Pair = tuple[str, Sequence[str]]  # a first text, and every accepted second text
+type Pair = tuple[str, Sequence[str]]  # a first text, and every accepted second text
 
 
 class SetBuilder:

@@ -8,7 +8,7 @@ import numpy as np
 
 from analogon.data.analogies import AnalogySet, Relation
 
-Finding = tuple[str, int, str]  # what is odd, how many there are, and an example
+type Finding = tuple[str, int, str]  # what is odd, how many there are, and an example
 
 _SHOWN = 60  # characters of a text
 

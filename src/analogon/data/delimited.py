@@ -12,7 +12,7 @@ from typing import Any
 
 from analogon.errors import AnalogonError
 
-Row = tuple[int, Sequence[Any]]  # the number of its first line, and its cells
+type Row = tuple[int, Sequence[Any]]  # the number of its first line, and its cells
 
 _SAMPLE = 200  # lines that decide the separator
 _WHOLLY_QUOTED = re.compile(r'(?:^|\t) *"(?:[^"\t\n]|"")*" *(?:\t|$)', re.MULTILINE)

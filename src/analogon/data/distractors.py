@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 NEIGHBOURS = 20
 LONGEST_NEIGHBOUR = 24  # characters
@@ -59,8 +60,6 @@ def spelling_neighbours(words: Sequence[str]) -> dict[str, list[str]]:
     It needs no model, and works in any script. A word's own variants in case or punctuation are left out:
     many encoders read them as the same word, and the result would be no distractor.
     """
-    from scipy.sparse import csr_array
-
     bare = ["".join(filter(str.isalnum, word.casefold())) or word for word in words]
     forms, form_of = np.unique(bare, return_inverse=True)
     spelling: dict[int, str] = {}

@@ -7,6 +7,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from platformdirs import user_cache_path
+lazy import pooch
+lazy import requests
 
 from analogon.data import public
 from analogon.data.analogies import AnalogySet, SetBuilder
@@ -80,9 +82,6 @@ def _sha256(path: Path) -> str:
 
 
 def _download(file: public.PublicFile, path: Path) -> None:
-    import pooch
-    import requests
-
     pooch.get_logger().setLevel("WARNING")
     url = f"{public.HOST}/{public.ADDRESSES[file.set]}/{quote(file.file)}"
     by_hand = f"or fetch it on another machine and save it as {path}"

@@ -8,13 +8,13 @@ from pathlib import Path
 HOST = "https://raw.githubusercontent.com"
 
 # repository, commit and folder
-ADDRESSES = {
-    "sats": "rali-udem/sats-sentence-analogy/4232426741df58a745467f788b6f8b051db39b6a/data/sats",
-    "google": "tmikolov/word2vec/20c129af10659f7c50e86e3be406df663beff438",
-    "bats": "bootphon/measuring-regularities-in-word-embeddings/869f33a0e6aa7161e10d921bd774a54d28faab08"
+ADDRESSES = frozendict(
+    sats="rali-udem/sats-sentence-analogy/4232426741df58a745467f788b6f8b051db39b6a/data/sats",
+    google="tmikolov/word2vec/20c129af10659f7c50e86e3be406df663beff438",
+    bats="bootphon/measuring-regularities-in-word-embeddings/869f33a0e6aa7161e10d921bd774a54d28faab08"
     "/BATS_3.0",
-    "msr": "zhezhaoa/ngram2vec/e57c623a5dfe5df4ea0be3f04ad52045aaa6360f/testsets/analogy",
-}
+    msr="zhezhaoa/ngram2vec/e57c623a5dfe5df4ea0be3f04ad52045aaa6360f/testsets/analogy",
+)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
+lazy from python_calamine import CalamineError, CalamineWorkbook
+
 from analogon.data import limits
 from analogon.data.delimited import Row, delimited_rows, section_name
 from analogon.data.text import check_size, read_bytes, read_text
@@ -93,8 +97,6 @@ def _filled(cells: Sequence[Any]) -> list[int]:
 
 
 def _workbook(path: Path, wanted: Columns) -> list[Table]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
         sheets = {name: _sheet(book, name, path.suffix.lower() != ".ods") for name in book.sheet_names}
@@ -123,9 +125,6 @@ def _sheet(book: Any, name: str, has_merges: bool) -> list[list[Any]]:
 
 
 def _parquet(path: Path, wanted: Columns) -> tuple[list[str], Iterable[Row]]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     try:
         check_size(path)
         with pq.ParquetFile(pa.OSFile(str(path))) as file:

@@ -10,6 +10,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
+lazy import fasttext
 
 from analogon.encoders.vector_files import Block, Vectors, damaged, opened
 from analogon.errors import AnalogonError
@@ -26,7 +27,7 @@ def is_model(path: Path) -> bool:
 
 def load_model(path: Path) -> Any:
     try:
-        import fasttext
+        load = fasttext.load_model
     except ImportError as error:
         raise AnalogonError(
             f"{path} is a fastText model, which needs the fasttext package: pip install 'analogon[fasttext]'."
@@ -34,12 +35,12 @@ def load_model(path: Path) -> Any:
     with opened(path) as file:
         if not isinstance(file, gzip.GzipFile):
             _check_whole(path, path)
-            return fasttext.load_model(str(path))
+            return load(str(path))
         with NamedTemporaryFile(suffix=".bin") as unpacked:  # fastText opens files by name
             shutil.copyfileobj(file, unpacked)
             unpacked.flush()
             _check_whole(Path(unpacked.name), path)
-            return fasttext.load_model(unpacked.name)
+            return load(unpacked.name)
 
 
 def word_vectors(model: Any, words: Sequence[str]) -> Vectors:

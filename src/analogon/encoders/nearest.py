@@ -9,7 +9,7 @@ from analogon.progress import progress
 _QUERIES = 2048
 _ROWS = 2048  # a block of scores is 16 MB
 
-Hits = tuple[NDArray[np.intp], NDArray[np.intp], Vectors]  # queries, rows and scores
+type Hits = tuple[NDArray[np.intp], NDArray[np.intp], Vectors]  # queries, rows and scores
 
 
 def nearest_rows(queries: Vectors, matrix: Vectors, count: int) -> NDArray[np.intp]:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
+lazy from scipy.sparse import csr_array
 
 from analogon.encoders import fasttext_model
 from analogon.encoders.nearest import nearest_rows
@@ -91,7 +92,7 @@ class WordVectors:
     has_subwords: bool
 
     @classmethod
-    def load(cls, folder: Path) -> "WordVectors":
+    def load(cls, folder: Path) -> WordVectors:
         kind = json.loads((folder / "vectors.json").read_text())["format"]
         return cls(folder, np.load(folder / "vectors.npy", mmap_mode="r"), kind == "fasttext")
 
@@ -155,8 +156,6 @@ class WordVectors:
         return found
 
     def _sums(self, texts: Sequence[str], fold: bool, source: Path | None) -> Vectors:
-        from scipy.sparse import csr_array
-
         tokens = sorted(set(chain.from_iterable(map(str.split, texts))))
         table = self._vectors(tokens, self._look_up(tokens, fold)[0], source)
         numbers = {token: number for number, token in enumerate(tokens)}

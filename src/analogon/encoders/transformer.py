@@ -10,13 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+lazy import transformers
+lazy from sentence_transformers import SentenceTransformer
+lazy from sentence_transformers.util import batch_to_device
 
 from analogon.errors import AnalogonError
 from analogon.models.onednn import OneDnnLinear
 from analogon.models.placement import choose_device, loading
 from analogon.models.threads import SHORT, may_share, side_by_side
+lazy from analogon.encoders.int8 import convert
 
-Tokens = tuple[int, ...]
+type Tokens = tuple[int, ...]
 
 _NO_LIMIT = 1_000_000  # tokenizers say 1e30
 
@@ -121,8 +125,6 @@ class SentenceEncoder(EqualLengthEncoder):
         super().__init__(model, model.tokenizer, model.max_seq_length or _NO_LIMIT, prompt, batch_tokens)
 
     def _inputs(self, texts: list[str], tokens: list[Tokens]) -> dict[str, Any]:
-        from sentence_transformers.util import batch_to_device
-
         return batch_to_device(self.model.preprocess(texts, prompt=self.prompt), self.device)
 
     def _embed(self, inputs: dict[str, Any]) -> torch.Tensor:
@@ -149,8 +151,6 @@ def load(
     place = choose_device(device)
     with loading(folder, trusted):
         if pooling == "auto" and (folder / "modules.json").exists():
-            from sentence_transformers import SentenceTransformer
-
             model = SentenceTransformer(
                 str(folder),
                 device=str(place),
@@ -162,8 +162,6 @@ def load(
             model, tokenizer = _load_plain(folder, trusted)
             encoder = MeanPooledEncoder(model.to(place), tokenizer, prompt or "", batch_tokens)
     if precision == "int8":
-        from analogon.encoders.int8 import convert
-
         if not isinstance(encoder, EqualLengthEncoder):
             raise AnalogonError(f"'precision' is for transformers, and the model in {folder} holds none.")
         convert(model[0] if isinstance(encoder, SentenceEncoder) else model, encoder.encode)
@@ -171,8 +169,6 @@ def load(
 
 
 def _load_plain(folder: Path, trusted: bool) -> tuple[Any, Any]:
-    import transformers
-
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
     # This class loads a T5 without its decoder.
     encoder_only = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING

@@ -13,11 +13,13 @@ from typing import IO, cast
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pyarrow as pa
+lazy from pyarrow import csv
 
 from analogon.errors import AnalogonError
 
-Vectors = NDArray[np.float32]
-Block = tuple[list[str], Vectors]
+type Vectors = NDArray[np.float32]
+type Block = tuple[list[str], Vectors]
 
 MAX_WIDTH = 65_536
 
@@ -174,9 +176,6 @@ def _spaced(line: bytes, width: int, where: str) -> tuple[bytes, bytes]:
 
 
 def _parse(rows: list[bytes], path: Path, lines: list[int]) -> Vectors:
-    import pyarrow as pa
-    from pyarrow import csv
-
     # Arrow's threads may free their input as Python exits, which aborts the process if Python owns it.
     column = pa.BufferOutputStream()
     column.write(b"\n".join([*rows, b""]).replace(b" ", b"\n"))

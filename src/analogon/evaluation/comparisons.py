@@ -6,6 +6,7 @@ from statistics import variance
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.special import stdtr, stdtrit
 
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.intervals import TAIL, Floats
@@ -21,7 +22,7 @@ class Design:
     relation: NDArray[np.intp]  # (pairs,)
 
     @classmethod
-    def of(cls, analogies: AnalogySet) -> "Design":
+    def of(cls, analogies: AnalogySet) -> Design:
         sizes = np.array([len(relation.pairs) for relation in analogies.relations])
         starts = np.cumsum(sizes) - sizes
         sides = [r.questions + start for r, start in zip(analogies.relations, starts, strict=True)]
@@ -47,8 +48,6 @@ class Difference:
 
 def compare(design: Design, first: Hits, second: Hits, macro: bool = False) -> Difference | None:
     """First less second, on the analogies that count for both. `macro` weighs the relations equally."""
-    from scipy.special import stdtr, stdtrit
-
     gaps, sides = (first.share - second.share).astype(np.float64), design.sides
     if not (shared := ~np.isnan(gaps)).all():
         gaps, sides = gaps[shared], sides[:, shared]

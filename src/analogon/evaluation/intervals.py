@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
 
 from analogon.data.analogies import AnalogySet
 
 DRAWS = 1000
 TAIL = 0.025
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 def groups(analogies: AnalogySet) -> Iterator[tuple[str, str, list[int]]]:
@@ -39,8 +40,6 @@ def _table(weights: NDArray, left: NDArray, right: NDArray, size: int) -> Any:
     if size**2 <= 16 * len(weights):
         return np.bincount(left * size + right, weights, size**2).reshape(size, size).astype(np.float32)
 
-    from scipy.sparse import csr_array
-
     return csr_array((weights.astype(np.float32), (left, right)), shape=(size, size))
 
 
@@ -56,7 +55,7 @@ class Resampled:
     pairs: NDArray[np.int64]  # (relations,): how many stand in a counted analogy
 
     @classmethod
-    def of(cls, analogies: AnalogySet, values: NDArray, counted: NDArray[np.bool_]) -> "Resampled":
+    def of(cls, analogies: AnalogySet, values: NDArray, counted: NDArray[np.bool_]) -> Resampled:
         shape = (len(analogies.relations), DRAWS)
         drawn = cls(np.zeros(shape), np.zeros(shape), np.zeros(shape[0], np.int64))
         each = zip(

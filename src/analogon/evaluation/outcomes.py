@@ -13,14 +13,14 @@ MARGIN = 1e-6  # the answer must beat every other candidate by more than this
 TOP = 5
 
 # Whether each candidate set keeps the premises, and whether it adds the distractors.
-CANDIDATE_SETS = {
-    "neither": (False, False),
-    "distractors": (False, True),
-    "premises": (True, False),
-    "both": (True, True),
-}
+CANDIDATE_SETS = frozendict(
+    neither=(False, False),
+    distractors=(False, True),
+    premises=(True, False),
+    both=(True, True),
+)
 
-Counts = NDArray[np.int32]
+type Counts = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Ranks:
     premises_above: Counts  # (analogies,)
 
     @classmethod
-    def empty(cls, analogies: int, kept: int) -> "Ranks":
+    def empty(cls, analogies: int, kept: int) -> Ranks:
         def full(value: float, *shape: int) -> NDArray:
             return np.full((analogies, *shape), value, np.int32 if np.isfinite(value) else np.float32)
 
@@ -59,7 +59,7 @@ class Ranks:
         pq.write_table(pa.table(lists), path, compression="zstd")
 
     @classmethod
-    def load(cls, path: Path) -> "Ranks":
+    def load(cls, path: Path) -> Ranks:
         def matrix(column: pa.Array) -> NDArray:
             if pa.types.is_fixed_size_list(column.type):
                 return column.flatten().to_numpy().reshape(len(column), -1)

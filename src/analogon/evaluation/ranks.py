@@ -17,7 +17,7 @@ from analogon.evaluation.space import Rows, Space
 from analogon.progress import progress
 from analogon.solvers.protocol import Matrix, Solver
 
-Vectors = NDArray[np.float32]
+type Vectors = NDArray[np.float32]
 
 
 class _Tally(NamedTuple):

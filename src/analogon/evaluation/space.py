@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-Rows = NDArray[np.int64]
+type Rows = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Ragged:
     values: Rows
 
     @classmethod
-    def of(cls, lists: Sequence[Sequence[int]]) -> "Ragged":
+    def of(cls, lists: Sequence[Sequence[int]]) -> Ragged:
         sizes = np.fromiter(map(len, lists), np.int64, len(lists))
         return cls(np.append(0, sizes.cumsum()), np.fromiter(chain.from_iterable(lists), np.int64))
 
@@ -41,14 +41,14 @@ class Space:
     variants: Ragged  # for each text, the rows that count as it, earliest first; none if it is unknown
 
     @classmethod
-    def of_vocabulary(cls, vectors: NDArray[np.float32], variants: Sequence[Sequence[int]]) -> "Space":
+    def of_vocabulary(cls, vectors: NDArray[np.float32], variants: Sequence[Sequence[int]]) -> Space:
         vectors = np.asarray(vectors, dtype=np.float32)
         used = np.unique(Ragged.of(variants).values)
         zero = set(used[~vectors[used].any(axis=1)].tolist())
         return cls(vectors, Ragged.of([[row for row in rows if row not in zero] for rows in variants]))
 
     @classmethod
-    def of_texts(cls, vectors: NDArray[np.float32], texts: Sequence[str], fold: bool = False) -> "Space":
+    def of_texts(cls, vectors: NDArray[np.float32], texts: Sequence[str], fold: bool = False) -> Space:
         """One row a text. With `fold`, texts that are equal in upper case count as one."""
         if not fold:
             return cls.of_vocabulary(vectors, [[row] for row in range(len(texts))])

@@ -18,7 +18,7 @@ from analogon.evaluation.text_words import Words, bleu_words, nltk_words
 
 ORDERS = range(1, 5)  # of BLEU's n-grams
 
-Case = tuple[str, tuple[str, ...]]  # an answer, and the references that it may match
+type Case = tuple[str, tuple[str, ...]]  # an answer, and the references that it may match
 
 
 def mean_meteor(answers: Sequence[str], references: Sequence[str]) -> float:

@@ -11,7 +11,7 @@ from itertools import chain
 from nltk.tokenize import NLTKWordTokenizer
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
-Words = Callable[[str], tuple[str, ...]]
+type Words = Callable[[str], tuple[str, ...]]
 
 
 def nltk_words() -> Words:

@@ -5,6 +5,9 @@ from functools import cache
 from typing import Any
 from zipfile import BadZipFile
 
+lazy import nltk
+lazy from nltk.corpus import LazyCorpusLoader, WordNetCorpusReader
+
 from analogon.errors import AnalogonError
 
 _FIX = "Run `python -m nltk.downloader wordnet` on a machine with a network, or point NLTK_DATA at a copy."
@@ -12,8 +15,6 @@ _FIX = "Run `python -m nltk.downloader wordnet` on a machine with a network, or 
 
 @cache
 def _reader() -> Any:
-    from nltk.corpus import LazyCorpusLoader, WordNetCorpusReader
-
     class English(WordNetCorpusReader):
         def map_wn(self, version: str = "wordnet") -> None:
             """The map for other languages takes longer to build than all the rest."""
@@ -35,8 +36,6 @@ def load() -> Any:
 
 def fetch() -> Any:
     """The same, downloaded into NLTK's own folder if it is not there."""
-    import nltk
-
     try:
         return load()
     except AnalogonError:

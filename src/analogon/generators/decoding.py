@@ -22,7 +22,7 @@ from analogon.progress import notice, progress
 
 __all__ = ["Completion", "Decoder", "Request", "Sampling"]
 
-Stop = Callable[[list[int]], bool]
+type Stop = Callable[[list[int]], bool]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from analogon.generators.stepping import Request, source_states
 from analogon.models import onednn
 from analogon.models.threads import side_by_side
 
-Map = Callable[[Tensor], Tensor]
+type Map = Callable[[Tensor], Tensor]
 
 _GROWTH = 32  # positions by which a cohort's cache grows
 

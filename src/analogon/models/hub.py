@@ -8,6 +8,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+lazy from huggingface_hub import errors, model_info, snapshot_download, try_to_load_from_cache
+lazy from huggingface_hub.utils import tqdm
+
 from analogon.errors import AnalogonError, unknown
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.codes", "*.spm")
@@ -16,8 +19,6 @@ _OTHER_RUNTIMES = ("onnx/*", "openvino/*", "coreml/*", "runs/*", "original/*")
 
 def download(model: str, revision: str | None = None, trusted: bool = False, file: str | None = None) -> Path:
     """The folder that holds `model`, named after its commit, with one copy of the weights or just `file`."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import tqdm
 
     class Bar(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
@@ -45,8 +46,6 @@ def download(model: str, revision: str | None = None, trusted: bool = False, fil
 
 def list_files(model: str, revision: str | None = None, file: str | None = None) -> list[str] | Path:
     """The model's files on the hub or, when the hub is out of reach, its folder in the cache."""
-    from huggingface_hub import model_info
-
     try:
         with _explained(model):
             names = [
@@ -74,8 +73,6 @@ def read_config(folder: Path) -> dict:
 
 
 def _snapshot(model: str, revision: str | None, file: str | None) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
     for name in [file] if file else ["config.json", "modules.json"]:
         try:
             found = try_to_load_from_cache(model, name, revision=revision)
@@ -99,8 +96,6 @@ def _has_weights(folder: Path) -> bool:
 
 @contextmanager
 def _explained(model: str) -> Iterator[None]:
-    from huggingface_hub import errors
-
     try:
         yield
     except errors.GatedRepoError as error:

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+lazy from transformers import MODEL_FOR_MASKED_LM_MAPPING, BitsAndBytesConfig
 
 from analogon.errors import AnalogonError
 from analogon.models.hub import read_config
@@ -56,14 +57,10 @@ def dtype_of(precision: str) -> torch.dtype:
 
 
 def _masked(config: Any) -> bool:
-    from transformers import MODEL_FOR_MASKED_LM_MAPPING
-
     return type(config) in MODEL_FOR_MASKED_LM_MAPPING
 
 
 def _four_bits() -> Any:
-    from transformers import BitsAndBytesConfig
-
     if find_spec("bitsandbytes") is None:
         raise AnalogonError("'precision: 4bit' needs bitsandbytes. Run `pip install 'analogon[4bit]'`.")
     return BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_compute_dtype=dtype_of("4bit"))

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
+lazy from safetensors import SafetensorError
+lazy from transformers.utils import logging
 
 from analogon.errors import AnalogonError
 
@@ -25,9 +27,6 @@ def choose_device(name: str = "auto") -> torch.device:
 @contextmanager
 def loading(folder: Path, trusted: bool = False) -> Iterator[None]:
     """Around `from_pretrained`: no pickles unless trusted, no load reports, and one message if it fails."""
-    from safetensors import SafetensorError
-    from transformers.utils import logging
-
     for weights in folder.rglob("pytorch_model*.bin"):
         if not trusted and not any(weights.parent.glob("*.safetensors")):
             raise AnalogonError(

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+lazy import deepspeed
+lazy from accelerate.utils import get_max_memory
 
 from analogon.errors import AnalogonError
 from analogon.models.language import load_language_model
@@ -14,8 +16,6 @@ from analogon.models.language import load_language_model
 
 def device_map(device: torch.device, gpus: int, limits: Mapping[str, str], offload: Path) -> dict[str, Any]:
     """Arguments of `from_pretrained` that fill the job's GPUs, then the CPU's memory, then the disk."""
-    from accelerate.utils import get_max_memory
-
     free = get_max_memory()
     # A fifth of each GPU is left for the batch.
     room: dict[int | str, Any] = {gpu: limits.get("gpu", int(0.8 * free[gpu])) for gpu in _gpus(device, gpus)}
@@ -54,8 +54,6 @@ def _join_ranks(device: torch.device, ranks: int) -> Any:
     os.environ["DS_ACCELERATOR"] = "cuda" if on_gpus else "cpu"
     for library in ("GLOO", "NCCL"):  # all ranks are on one machine, so none listens to the network
         os.environ.setdefault(f"{library}_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    import deepspeed
-
     # It would be compiled on first use, and ZeRO-3 does without it.
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     if on_gpus:

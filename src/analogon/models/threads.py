@@ -2,12 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Tokens. Some models rebuild their attention or their positions when longer texts give way to shorter ones,
 # so threads share a model only after it has run on a short text, and only for short texts.
@@ -33,7 +29,7 @@ def may_share(model: torch.nn.Module, run: Callable[[list[str]], object]) -> boo
     return list(map(id, before)) == list(map(id, after))
 
 
-def side_by_side(work: Callable[[T], R], batches: Iterable[T], count: int) -> Iterator[R]:
+def side_by_side[T, R](work: Callable[[T], R], batches: Iterable[T], count: int) -> Iterator[R]:
     """The result for each of `count` batches, in order. Torch's threads are shared out among them."""
     threads = torch.get_num_threads()
     if (workers := min(threads, count)) < 2:

@@ -16,7 +16,7 @@ from analogon.models.hub import read_config
 from analogon.models.language import load_language_model, text_ids
 from analogon.models.placement import loading
 
-Tokens = Sequence[int]
+type Tokens = Sequence[int]
 
 SEPARATOR = "<extra_id_0>"
 

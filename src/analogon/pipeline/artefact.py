@@ -21,7 +21,7 @@ class Artefact:
     build: str  # "module:function", called with a Job; it returns facts for the manifest
     version: str  # raised by hand for costly stages, `code_version` for cheap ones
     settings: Mapping[str, Any] = field(default_factory=dict)  # JSON; everything that changes the result
-    inputs: Mapping[str, "Artefact"] = field(default_factory=dict)
+    inputs: Mapping[str, Artefact] = field(default_factory=dict)
     files: Mapping[str, Local] = field(default_factory=dict)  # keyed by content, not by path
     hints: Mapping[str, Any] = field(default_factory=dict)  # not keyed: devices, memory, labels
 

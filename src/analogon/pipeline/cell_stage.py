@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,8 @@ from analogon.errors import AnalogonError
 from analogon.evaluation.accuracy import accuracy_rows
 from analogon.evaluation.outcomes import CANDIDATE_SETS, TOP, Outcomes, Ranks, combine
 from analogon.pipeline.store import Job, Stored
-
-if TYPE_CHECKING:
-    from analogon.evaluation.reranking import Reading
+lazy from analogon.evaluation.reranking import Reading, rerank
+lazy from analogon.solvers.reranked import rescore
 
 LANDINGS = (
     "d",
@@ -39,9 +38,6 @@ def build_cell(job: Job) -> dict[str, Any]:
     analogies, outcomes = load_outcomes(job.inputs, job.settings["candidates"])
     signature = {"candidates": job.settings["candidates"], "oov": None if outcomes.known.all() else oov}
     if options := job.settings["rerank"]:
-        from analogon.evaluation.reranking import rerank
-        from analogon.solvers.reranked import rescore
-
         # A vocabulary's words are not read: likelihoods compare only texts that have words in common.
         if items.facts["vocabulary"]:
             options, signature["reader"] = options | {"fluency": False}, None
@@ -79,9 +75,7 @@ def load_outcomes(inputs: Mapping[str, Stored], candidates: str) -> tuple[Analog
     return AnalogySet.load(inputs["data"].path).select(items.facts["split"]), outcomes
 
 
-def load_reading(inputs: Mapping[str, Stored], outcomes: Outcomes) -> "Reading":
-    from analogon.evaluation.reranking import Reading
-
+def load_reading(inputs: Mapping[str, Stored], outcomes: Outcomes) -> Reading:
     texts, rows, places = _name(inputs, outcomes)
     likelihood = np.zeros((len(texts), 2))
     if "likelihood" in inputs and not inputs["items"].facts["vocabulary"]:

@@ -23,7 +23,7 @@ class Local:
     digest: str
 
     @classmethod
-    def of(cls, path: str | Path) -> "Local":
+    def of(cls, path: str | Path) -> Local:
         path = Path(path).expanduser().absolute()
         return cls(path, digest(path))
 

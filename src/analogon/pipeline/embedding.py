@@ -15,7 +15,7 @@ from analogon.pipeline.schema import Settings
 from analogon.pipeline.sources import ModelSource, plan_factory, plan_model
 
 # Raise one when a change moves the values that tests/pipeline/test_embedding_golden.py pins.
-VERSIONS = {"vectors": "1", "distractors": "1", "embed": "1"}
+VERSIONS = frozendict(vectors="1", distractors="1", embed="1")
 MAX_VOCAB = 300_000
 
 _STAGES = "analogon.pipeline.embedding_stages"

@@ -22,14 +22,15 @@ from analogon.models.trained import read_card
 from analogon.pipeline.sources import factory_identity, model_folder, model_identity
 from analogon.pipeline.store import Job, Stored
 from analogon.progress import notice, progress
+lazy from analogon.data.read import read_lines
+lazy from analogon.encoders import likelihood, transformer
+lazy from analogon.encoders.static import WordVectors, convert, convert_keyed_vectors
 
 _CHUNK = 4096  # texts between checkpoints
 _DISTRACTORS = pa.schema({"text": pa.string(), "source": pa.int32(), "kind": pa.string()})
 
 
 def build_vectors(job: Job) -> dict[str, Any]:
-    from analogon.encoders.static import convert, convert_keyed_vectors
-
     if "object" in job.hints:
         return convert_keyed_vectors(job.hints["object"], job.out) | {"identity": factory_identity(job)}
     return convert(model_folder(job), job.out) | {"identity": model_identity(job)}
@@ -38,8 +39,6 @@ def build_vectors(job: Job) -> dict[str, Any]:
 def build_distractors(job: Job) -> dict[str, Any]:
     analogies = AnalogySet.load(job.inputs["data"].path)
     if "own" in job.files:
-        from analogon.data.read import read_lines
-
         lines, real = dict.fromkeys(read_lines(job.files["own"])), set(analogies.texts)
         made = [Distractor(line, -1, "own") for line in lines if line not in real]
         if len(made) < len(lines):
@@ -53,8 +52,6 @@ def build_distractors(job: Job) -> dict[str, Any]:
     else:
         words = words_of(analogies.texts)
         if vectors := job.inputs.get("vectors"):
-            from analogon.encoders.static import WordVectors
-
             neighbours = WordVectors.load(vectors.path).neighbours(words, model_folder(job))
             source = vectors.facts["identity"]
         else:
@@ -97,8 +94,6 @@ def build_embed(job: Job) -> dict[str, Any]:
 
 
 def _look_up(job: Job, texts: list[str], vocabulary: bool) -> dict[str, Any]:
-    from analogon.encoders.static import WordVectors
-
     stored, settings = job.inputs["vectors"], job.settings
     table, fold = WordVectors.load(stored.path), settings["case"] == "fold"
     signature = {"encoder": stored.facts["identity"], "case": settings["case"]}
@@ -130,13 +125,9 @@ def _look_up(job: Job, texts: list[str], vocabulary: bool) -> dict[str, Any]:
 def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
     """The job's encoder, and how a signature names it."""
     if "likelihood" in job.settings:
-        from analogon.encoders import likelihood
-
         yield likelihood.load(model_folder(job), job.hints["device"]), {"reader": model_identity(job)}
         return
     if "object" not in job.hints and "factory" not in job.settings:
-        from analogon.encoders.transformer import load
-
         folder = model_folder(job)
         own_pooling = job.settings["pooling"] == "auto" and (folder / "modules.json").exists()
         signature = {"encoder": model_identity(job), "pooling": "own" if own_pooling else "mean"}
@@ -146,7 +137,7 @@ def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
         if "precision" in job.settings:
             signature["encoder_precision"] = job.settings["precision"]
         options: dict[str, Any] = {name: job.hints[name] for name in ("device", "trusted", "batch_tokens")}
-        yield load(folder, **options, **job.settings), signature
+        yield transformer.load(folder, **options, **job.settings), signature
         return
 
     made = (
@@ -166,9 +157,7 @@ def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
         else []
     )
     if library and type(made) is library.SentenceTransformer:
-        from analogon.encoders.transformer import adapt
-
-        made = adapt(made, batch_tokens=job.hints["batch_tokens"])
+        made = transformer.adapt(made, batch_tokens=job.hints["batch_tokens"])
     try:
         yield made, {"encoder": factory_identity(job)}
     finally:

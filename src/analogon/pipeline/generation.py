@@ -13,6 +13,8 @@ from analogon.pipeline.artefact import Artefact, code_version
 from analogon.pipeline.digests import Local
 from analogon.pipeline.generation_settings import GUIDED, GeneratorSettings, plain_url
 from analogon.pipeline.sources import ModelSource, plan_factory, plan_model
+lazy from analogon.evaluation.text_answers import parse_answer
+lazy from analogon.pipeline.store import Store
 
 __all__ = ["GeneratorSettings", "plan_generation", "plan_scoring", "plan_wordnet", "solve"]
 
@@ -79,9 +81,6 @@ def solve(
     live: object | None = None,
 ) -> str:
     """The generator's answer to a : b :: c : ?"""
-    from analogon.evaluation.text_answers import parse_answer
-    from analogon.pipeline.store import Store
-
     keyed, source, hints = _plan_generator(settings, seed, device, None, live)
     keyed["premises"] = [a, b, c]
     one = Artefact(

@@ -10,6 +10,17 @@ from analogon.pipeline.artefact import fingerprint
 from analogon.pipeline.generation_settings import SERVED
 from analogon.pipeline.sources import factory_identity, model_folder, model_identity
 from analogon.pipeline.store import Job
+lazy from analogon.generators import trained
+lazy from analogon.generators.decoding import Decoder
+lazy from analogon.generators.guided.generator import Guided
+lazy from analogon.generators.guided.guide import Guide
+lazy from analogon.generators.prompted import Prompted, uses_chat
+lazy from analogon.generators.ranks import RankStepper
+lazy from analogon.generators.sampling import Sampling
+lazy from analogon.generators.served import Served, Server
+lazy from analogon.models import sharding
+lazy from analogon.models.language import load_language_model
+lazy from analogon.models.placement import choose_device
 
 
 def load_generator(job: Job) -> Generator:
@@ -26,8 +37,6 @@ def signature(job: Job, generator: Generator) -> dict[str, Any]:
     if settings["kind"] == "guided":
         parts |= {"model": model_identity(job), "guide": f"{settings['search']}@{job.digests['guide'][:8]}"}
     if "sampling" in settings:
-        from analogon.generators.sampling import Sampling
-
         parts |= {"model": model_identity(job), "sampling": str(Sampling(**settings["sampling"]))}
         trained = (read_card(model_folder(job)) or {}).get("signature", {})
         parts = trained | parts | {"training_seed": trained.get("seed")}
@@ -35,8 +44,6 @@ def signature(job: Job, generator: Generator) -> dict[str, Any]:
 
 
 def _served(job: Job) -> Generator:
-    from analogon.generators.served import Served, Server
-
     settings = job.settings
     asking = {
         name: settings[name] for name in ("template", "temperature", "max_new_tokens", "chat", "extra_body")
@@ -46,10 +53,6 @@ def _served(job: Job) -> Generator:
 
 
 def _trained(job: Job) -> Generator:
-    from analogon.generators import trained
-    from analogon.generators.sampling import Sampling
-    from analogon.models.placement import choose_device
-
     return trained.load(
         model_folder(job),
         device=choose_device(job.hints["device"]),
@@ -61,13 +64,6 @@ def _trained(job: Job) -> Generator:
 
 
 def _prompted(job: Job) -> Generator:
-    from analogon.generators.decoding import Decoder, Sampling
-    from analogon.generators.prompted import Prompted, uses_chat
-    from analogon.generators.ranks import RankStepper
-    from analogon.models import sharding
-    from analogon.models.language import load_language_model
-    from analogon.models.placement import choose_device
-
     settings, hints, stepper = job.settings, job.hints, None
     named = (model_folder(job), choose_device(hints["device"]), settings["precision"], hints["trusted"])
     if hints["placement"] == "deepspeed":
@@ -92,11 +88,6 @@ def _prompted(job: Job) -> Generator:
 
 
 def _guided(job: Job) -> Generator:
-    from analogon.generators.guided.generator import Guided
-    from analogon.generators.guided.guide import Guide
-    from analogon.models.language import load_language_model
-    from analogon.models.placement import choose_device
-
     device, precision = choose_device(job.hints["device"]), job.settings["precision"]
     model, tokenizer = load_language_model(model_folder(job), device, precision, job.hints["trusted"])
     return Guided(model, tokenizer, Guide.load(job.files["guide"]), job.hints["batch_size"])

@@ -22,6 +22,7 @@ from analogon.generators.protocol import Generator, Premises
 from analogon.pipeline.generation_loading import load_generator, signature
 from analogon.pipeline.store import Job, Stored
 from analogon.progress import progress
+lazy from analogon.training.processes import run_in_processes
 
 CHUNK = 256
 OUTPUTS = "outputs.parquet"
@@ -86,7 +87,7 @@ def _answer(generator: Generator, analogies: Sequence[Analogy], seed: int) -> di
 def _kept(path: Path) -> pa.Table | None:
     try:
         return pq.read_table(path)
-    except (FileNotFoundError, pa.ArrowInvalid):
+    except FileNotFoundError, pa.ArrowInvalid:
         return None
 
 
@@ -102,8 +103,6 @@ def _placed(work: Callable[[Job], dict[str, Any]], job: Job) -> dict[str, Any]:
     if job.hints.get("placement") != "deepspeed":
         with _memory_explained():
             return work(job)
-    from analogon.training.processes import run_in_processes
-
     if find_spec("deepspeed") is None:
         raise AnalogonError(
             "'placement: deepspeed' needs DeepSpeed. Run `pip install 'analogon[deepspeed]'`."

@@ -38,7 +38,7 @@ from analogon.pipeline.training import (
     plan_trained_model,
 )
 
-Kind = Literal["retrieval", "pcs", "generation"]
+type Kind = Literal["retrieval", "pcs", "generation"]
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Site(BaseModel, frozen=True, coerce_numbers_to_str=True):
         return max(1, min(16, self.max_runtime // 60)) if self.max_runtime else 16
 
     @classmethod
-    def of(cls, defaults: Mapping[str, Any]) -> "Site":
+    def of(cls, defaults: Mapping[str, Any]) -> Site:
         # Snakemake's way to write a name that Python would evaluate, such as all, is to quote it twice.
         plain = {
             name: value.strip("'\"") if isinstance(value, str) else value for name, value in defaults.items()

@@ -20,19 +20,21 @@ from analogon.pipeline.training import SolverTraining
 
 _ADAPTIVE = ("m1", "m2", "scale")
 _CALIBRATED = ("closeness", "whitening", "offset")
-SOLVER_OPTIONS = {
-    "3cosadd": (),
-    "3cosmul": ("epsilon",),
-    "pairdistance": (),
-    "nearest-c": (),
-    "3cosavg": (),
-    "adaptive": _ADAPTIVE,
-    "adaptive-heldout": _ADAPTIVE,
-    "feedforward": ("training",),
-    "abelian": ("training",),
-    "calibrated": _CALIBRATED,
-    "reranked": (*_CALIBRATED, "shortlist", "fluency", "reader"),
-}
+SOLVER_OPTIONS = frozendict(
+    {
+        "3cosadd": (),
+        "3cosmul": ("epsilon",),
+        "pairdistance": (),
+        "nearest-c": (),
+        "3cosavg": (),
+        "adaptive": _ADAPTIVE,
+        "adaptive-heldout": _ADAPTIVE,
+        "feedforward": ("training",),
+        "abelian": ("training",),
+        "calibrated": _CALIBRATED,
+        "reranked": (*_CALIBRATED, "shortlist", "fluency", "reader"),
+    }
+)
 SEES_THE_ANSWER = ("adaptive",)
 
 _STAGES = "analogon.pipeline.retrieval_stages"

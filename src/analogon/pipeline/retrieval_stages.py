@@ -24,6 +24,8 @@ from analogon.pipeline.store import Job, Stored
 from analogon.solvers import calibrated
 from analogon.solvers.protocol import Solver
 from analogon.solvers.registry import as_solver, formula_solver
+lazy from analogon.encoders.static import WordVectors
+lazy from analogon.solvers.learned import load
 
 
 def build_rank(job: Job) -> dict[str, Any]:
@@ -67,8 +69,6 @@ def _load(job: Job) -> tuple[AnalogySet, str, Space, Sequence[str]]:
     whole, items = AnalogySet.load(job.inputs["data"].path), job.inputs["items"]
     split = whole.resolve_split(job.settings["split"])
     if size := items.facts.get("vocabulary"):
-        from analogon.encoders.static import WordVectors
-
         table = WordVectors.load(job.inputs["vectors"].path)
         variants = json.loads((items.path / "variants.json").read_text())
         return whole.select(split), split, Space.of_vocabulary(table.matrix[:size], variants), table.words
@@ -108,8 +108,6 @@ def _solver(job: Job) -> tuple[Solver, dict[str, str]]:
         return as_solver(call_factory(settings["factory"], settings["options"])), {
             "solver": factory_identity(job)
         }
-
-    from analogon.solvers.learned import load
 
     folder = model_folder(job, "solver")
     solver, card = load(folder, "cpu"), read_card(folder) or {}

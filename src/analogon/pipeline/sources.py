@@ -13,6 +13,7 @@ from analogon.models import hub
 from analogon.pipeline.artefact import Artefact, fingerprint
 from analogon.pipeline.digests import Local
 from analogon.pipeline.store import Job
+lazy from analogon.data.read import read_set
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,6 @@ def plan_data(dataset: str) -> Artefact:
 
 
 def read_data(job: Job) -> dict[str, Any]:
-    from analogon.data.read import read_set
-
     if name := job.settings.get("name"):
         analogies, digest = named.read_named(name), job.settings["digest"]
         if named.content_digest(name) != digest:

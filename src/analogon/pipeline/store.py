@@ -67,7 +67,7 @@ class Stored:
     def is_whole(self) -> bool:
         try:
             return all((self.path / name).stat().st_size == n for name, n in self.manifest["sizes"].items())
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             return False
 
     def is_final(self) -> bool:

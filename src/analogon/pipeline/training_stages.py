@@ -25,7 +25,7 @@ from analogon.training.processes import run_in_processes
 from analogon.training.solver import SolverTask
 from analogon.training.task import Schedule, Task
 
-Facts = dict[str, Any]
+type Facts = dict[str, Any]
 
 # By name, so that a solver's training does not wait for transformers to be imported.
 _TASKS = {

@@ -11,6 +11,7 @@ from typing import Any
 
 from analogon.errors import AnalogonError
 from analogon.pipeline.store import Store
+lazy from analogon.models.placement import choose_device
 
 ERROR = "\nThe job failed:\n"  # in a log, what follows this is for the user
 
@@ -19,8 +20,6 @@ def build(results: Path, recipes: list[dict[str, Any]], gpus: int) -> None:
     """A job that the scheduler gave GPUs never falls back to the CPU, unless the config names the CPU."""
     for recipe in recipes:
         if gpus and recipe["hints"].get("device") in ("auto", "cuda"):
-            from analogon.models.placement import choose_device
-
             choose_device("cuda")
             recipe["hints"]["device"] = "cuda"
         Store(results).build(recipe)

@@ -15,7 +15,7 @@ from analogon.report.formats import plain
 from analogon.report.results import KINDS, CellFiles, Results
 from analogon.report.tables import SEEDS_NOTE, Row, marked, notes_for
 
-SCORE = {"retrieval": "top1", "pcs": "pcs", "generation": "exact_match"}  # what a board is ranked by
+SCORE = frozendict(retrieval="top1", pcs="pcs", generation="exact_match")  # what a board is ranked by
 SHOWN = 40  # systems in a plot, or in the example browser
 
 _TIE_BREAK = {"retrieval": "mrr", "pcs": "ocs", "generation": "edit_f1"}

@@ -6,9 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+lazy import vl_convert
+
 from analogon.report.boards import short
 
-Spec = dict[str, Any]
+type Spec = dict[str, Any]
 
 INK, MUTED, RULE = "#1f2933", "#5f6b78", "#dfe3e8"
 # Okabe and Ito's colours first, which readers with colour blindness can tell apart.
@@ -44,16 +46,12 @@ class Figure:
 
     @cached_property
     def svg(self) -> str:
-        import vl_convert
-
         return vl_convert.vegalite_to_svg(self.spec | {"config": _STYLE}, allowed_base_urls=[])
 
     def path(self, suffix: str) -> str:
         return f"figures/{self.name}.{suffix}"
 
     def save(self, run_folder: Path) -> None:
-        import vl_convert
-
         (run_folder / self.path("svg")).parent.mkdir(exist_ok=True)
         (run_folder / self.path("svg")).write_text(self.svg, encoding="utf-8")
         (run_folder / self.path("pdf")).write_bytes(vl_convert.svg_to_pdf(self.svg))

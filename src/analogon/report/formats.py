@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+lazy from rich.cells import cell_len
 
 from analogon.report.tables import Row, Table
 
@@ -81,8 +82,6 @@ def latex(table: Table) -> str:
 
 def terminal(table: Table) -> str:
     """Aligned columns, never wrapped or cut."""
-    from rich.cells import cell_len
-
     title, columns, lines = _compact(table)
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
@@ -91,7 +90,7 @@ def terminal(table: Table) -> str:
         padding = " " * (width - cell_len(text))
         return padding + text if name in table.scores else text + padding
 
-    body = ["  ".join(map(aligned, line, columns, widths)).rstrip() for line in lines]
+    body = ["  ".join(map(aligned, line, columns, widths, strict=False)).rstrip() for line in lines]
     return "\n".join([title, "", *body, *map(plain, table.notes)]) + "\n"
 
 

@@ -10,7 +10,7 @@ from analogon.report.answers import record_of
 from analogon.report.boards import SCORE, Board, Entry, notes_on
 from analogon.report.tables import Row, Table
 
-TITLES = {"retrieval": "Top-1 accuracy", "generation": "Exact match"}
+TITLES = frozendict(retrieval="Top-1 accuracy", generation="Exact match")
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ _NOTES = {
     OURS: "The float64 values are a check on this code, and come from no paper.",
 }
 
-Figure = tuple[str, str, str, str]  # a score, its group, the figure as it was printed, and whose it is
+type Figure = tuple[str, str, str, str]  # a score, its group, the figure as it was printed, and whose it is
 
 
 def published_table(boards: Sequence[Board]) -> Table:

@@ -12,15 +12,17 @@ import pyarrow as pa
 from analogon.evaluation.outcomes import CANDIDATE_SETS
 from analogon.report.results import Results
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 LEVELS = ("overall", "category", "relation")
 GENERATION_SCORES = ("exact_match", "edit_f1", "wer", "meteor", "bleu", "copy_a", "copy_b", "copy_c")
 SAW_ANSWER, REDUCED = "†", "‡"
-MARKS = {
-    SAW_ANSWER: "Fitted on all of a relation's pairs, so it has seen the answer.",
-    REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
-}
+MARKS = frozendict(
+    {
+        SAW_ANSWER: "Fitted on all of a relation's pairs, so it has seen the answer.",
+        REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
+    }
+)
 SEEDS_NOTE = "± is the standard deviation over seeds."
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from analogon.solvers.arithmetic import nearest_c, pair_distance
 from analogon.solvers.protocol import Matrix, Solver, unit
 
-Vectors = NDArray[np.float32]
+type Vectors = NDArray[np.float32]
 
 _SAMPLE = 50_000  # candidates that the calibration is fitted on
 _BLOCK = 4096
@@ -27,7 +27,7 @@ class Calibration:
     axes: Matrix  # (width, width)
 
     @classmethod
-    def fit(cls, pools: Sequence[Vectors], whitening: float) -> "Calibration":
+    def fit(cls, pools: Sequence[Vectors], whitening: float) -> Calibration:
         """From all candidates alike, whatever their pool. `whitening` is 0 for none, and 0.5 for full."""
         step, width = -(-sum(map(len, pools)) // _SAMPLE), pools[0].shape[1]
         count, total, moments = 0, np.zeros(width), np.zeros((width, width))

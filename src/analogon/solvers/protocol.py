@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from analogon.errors import AnalogonError
 
-Matrix = NDArray[np.float64]
-Rows = NDArray[np.integer]
+type Matrix = NDArray[np.float64]
+type Rows = NDArray[np.integer]
 
 
 class Formula(IntEnum):

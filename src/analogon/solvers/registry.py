@@ -8,15 +8,17 @@ from analogon.errors import AnalogonError
 from analogon.solvers import arithmetic
 from analogon.solvers.protocol import Solver, from_prediction
 
-FORMULAS = {
-    "3cosadd": Solver(arithmetic.cos_add),
-    "3cosmul": Solver(arithmetic.cos_mul),
-    "pairdistance": Solver(arithmetic.pair_distance),
-    "nearest-c": Solver(arithmetic.nearest_c),
-    "3cosavg": Solver(arithmetic.cos_avg, examples="others"),
-    "adaptive": Solver(arithmetic.adaptive, examples="all"),
-    "adaptive-heldout": Solver(arithmetic.adaptive, examples="others"),
-}
+FORMULAS = frozendict(
+    {
+        "3cosadd": Solver(arithmetic.cos_add),
+        "3cosmul": Solver(arithmetic.cos_mul),
+        "pairdistance": Solver(arithmetic.pair_distance),
+        "nearest-c": Solver(arithmetic.nearest_c),
+        "3cosavg": Solver(arithmetic.cos_avg, examples="others"),
+        "adaptive": Solver(arithmetic.adaptive, examples="all"),
+        "adaptive-heldout": Solver(arithmetic.adaptive, examples="others"),
+    }
+)
 
 
 def formula_solver(method: str, **options: Any) -> Solver:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import numpy as np
 import torch
@@ -20,8 +20,6 @@ from analogon.training import checkpoint
 from analogon.training.adafactor import Adafactor
 from analogon.training.checkpoint import History, Interruption
 from analogon.training.task import Examples, Schedule, Task, parts
-
-T = TypeVar("T")
 
 
 def train(
@@ -171,7 +169,7 @@ class _Run:
         own = np.array_split(examples, self.accelerator.num_processes)[self.accelerator.process_index]
         return parts(self.task, own, self.batch_tokens)
 
-    def _within_memory(self, work: Callable[[], T]) -> T:
+    def _within_memory[T](self, work: Callable[[], T]) -> T:
         """The result of `work`, which is done again in smaller parts for as long as the GPU runs out."""
         while True:
             try:

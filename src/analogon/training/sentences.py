@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sentencex import segment
+lazy from datasets import load_dataset
 
 from analogon.errors import AnalogonError
 from analogon.models.trained_t5 import tokenize
@@ -38,8 +39,6 @@ def documents(
     dataset: str, column: str, subset: str | None, split: str, revision: str | None
 ) -> Iterator[str]:
     """One column of a data set, streamed."""
-    from datasets import load_dataset
-
     try:
         rows = load_dataset(dataset, subset, split=split, revision=revision, streaming=True)
         for row in rows:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from analogon.data.analogies import AnalogySet
 
-Examples = NDArray[np.integer]  # along the first axis: analogies as four texts, or sentences by number
+type Examples = NDArray[np.integer]  # along the first axis: analogies as four texts, or sentences by number
 
 
 class Task(ABC):

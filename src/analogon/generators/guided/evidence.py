@@ -36,7 +36,7 @@ class Trail:
     next: int = 0  # the place after the word that was used last
     since: int = 0  # how many other words have been written since then
 
-    def after(self, matches: NDArray[np.bool_]) -> "Trail":
+    def after(self, matches: NDArray[np.bool_]) -> Trail:
         places = np.flatnonzero(matches & self.unused)
         if not len(places):
             return replace(self, since=self.since + 1)

@@ -30,7 +30,7 @@ class Guide:
         save_file(layers, path, {"names": " ".join(self.names)})
 
     @classmethod
-    def load(cls, path: Path) -> "Guide":
+    def load(cls, path: Path) -> Guide:
         with safe_open(path, "numpy") as file:
             layers = [file.get_tensor(str(n)) for n in range(len(file.keys()))]
             return cls(file.metadata()["names"].split(), layers)

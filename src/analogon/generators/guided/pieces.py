@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from analogon.models.language import decode_tokens, text_ids
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 _PIECE = re.compile(r"\s*(?:['’]?\w+|\S)")
 _REMEMBERED = 20_000

@@ -15,7 +15,7 @@ from analogon.generators.stepping import Request
 
 MARGIN = 3.0  # in log-probability: an answer this far behind the best is given up
 
-Found = dict[str, float]  # whole answers, and their log-probabilities
+type Found = dict[str, float]  # whole answers, and their log-probabilities
 
 
 @dataclass(frozen=True)
