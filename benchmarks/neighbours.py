@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 import fasttext
 import numpy as np
 
-from analogon.encoders.static import WordVectors, convert
+from analogon.encoders.conversion import convert
+from analogon.encoders.static import WordVectors
 from benchmarks.measure import Result, timed
 
 WORDS, WIDTH, QUERIES, ASKED = 100_000, 300, 6_000, 100

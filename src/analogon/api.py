@@ -132,6 +132,7 @@ def check(dataset: Name) -> pa.Table:
                 "pairs": sum(len(relation.pairs) for relation in relations),
                 "texts": len(texts),
                 "oddities": "\n".join(oddities(analogies)) if level == "overall" else "",
+                "notes": "\n".join(stored.notes),
                 "signature": stored.signature,
             }
         )

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analogon.encoders import nearest, vector_files
-from analogon.encoders.static import WordVectors, convert, convert_keyed_vectors
+from analogon.encoders.conversion import convert, convert_keyed_vectors
+from analogon.encoders.static import WordVectors
 from analogon.errors import AnalogonError
 
 IN_GENSIM = """

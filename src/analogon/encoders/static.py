@@ -1,9 +1,9 @@
-"""Static word vectors: converted once into a folder, and memory-mapped from there."""
+"""Static word vectors: looked up in the folder that `conversion` wrote."""
 
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress, islice
@@ -11,78 +11,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.lib.format import write_array_header_1_0
 lazy from scipy.sparse import csr_array
 
 from analogon.encoders import fasttext_model
 from analogon.encoders.nearest import nearest_rows
-from analogon.encoders.vector_files import Block, Vectors, read_vectors
+from analogon.encoders.vector_files import Vectors
 from analogon.errors import AnalogonError, unknown
-from analogon.progress import progress
 
 POOLINGS = ("sum", "fasttext")
 
-_LARGEST = 1e15  # squares of larger components can overflow float32 in a norm
-_BLOCK = 8192  # words or texts
-
-
-def convert(path: Path, out: Path) -> dict[str, Any]:
-    """Writes a vector file into the folder `out`, for `WordVectors.load`, and returns facts about it."""
-    if fasttext_model.is_model(path):
-        return _write(str(path), "fasttext", None, fasttext_model.vocabulary_blocks(path), out)
-    return _write(str(path), *read_vectors(path), out)
-
-
-def convert_keyed_vectors(keyed: Any, out: Path) -> dict[str, Any]:
-    """As `convert`, for gensim's KeyedVectors."""
-    words = [str(key) for key in keyed.index_to_key if key is not None]  # None marks room not yet used
-    matrix = keyed.vectors[: len(words)]
-    blocks = ((words[i : i + _BLOCK], matrix[i : i + _BLOCK]) for i in range(0, len(words), _BLOCK))
-    return _write("The KeyedVectors object", "keyed-vectors", len(words), blocks, out)
-
-
-def _write(name: str, kind: str, declared: int | None, blocks: Iterable[Block], out: Path) -> dict[str, Any]:
-    words: dict[str, None] = {}
-    read = zero = width = 0
-    out.mkdir(parents=True, exist_ok=True)
-    with (out / "vectors.npy").open("wb") as file, progress("Reading vectors", declared, "words") as bar:
-
-        def write_header() -> None:  # NumPy pads it, so its length does not depend on the number of rows
-            file.seek(0)
-            write_array_header_1_0(
-                file, {"descr": "<f4", "fortran_order": False, "shape": (len(words), width)}
-            )
-
-        for tokens, vectors in blocks:
-            if not read:
-                width = vectors.shape[1]
-                write_header()
-            sizes = np.abs(vectors).max(axis=1)
-            if len(wild := np.flatnonzero(~(sizes < _LARGEST))):
-                raise AnalogonError(
-                    f"{name}: vector {read + wild[0] + 1:,}, for {tokens[wild[0]][:60]!r}, holds "
-                    f"{sizes[wild[0]]:g}. Remove that word, or export the vectors again."
-                )
-            is_new = []
-            for token in tokens:
-                is_new.append(token not in words)
-                words[token] = None
-            file.write(np.ascontiguousarray(vectors if all(is_new) else vectors[is_new], "<f4").data)
-            zero += int(np.count_nonzero(sizes[is_new] == 0))
-            read += len(tokens)
-            bar.update(len(tokens))
-        write_header()
-    if declared not in (None, read):
-        raise AnalogonError(
-            f"{name} has {read:,} vectors, but its first line declares {declared:,}. Download it again if "
-            "it was cut short, or correct that line."
-        )
-    if zero == len(words):
-        raise AnalogonError(f"{name} has no vectors other than zeros. Export the vectors again.")
-    facts = {"words": len(words), "width": width, "repeated": read - len(words), "zero": zero, "format": kind}
-    (out / "words.json").write_text(json.dumps(list(words)))
-    (out / "vectors.json").write_text(json.dumps(facts))
-    return facts
+_BLOCK = 8192  # texts
 
 
 @dataclass(frozen=True, eq=False)

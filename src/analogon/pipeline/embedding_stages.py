@@ -24,7 +24,8 @@ from analogon.pipeline.store import Job, Stored
 from analogon.progress import notice, progress
 lazy from analogon.data.read import read_lines
 lazy from analogon.encoders import likelihood, transformer
-lazy from analogon.encoders.static import WordVectors, convert, convert_keyed_vectors
+lazy from analogon.encoders.conversion import convert, convert_keyed_vectors
+lazy from analogon.encoders.static import WordVectors
 
 _CHUNK = 4096  # texts between checkpoints
 _DISTRACTORS = pa.schema({"text": pa.string(), "source": pa.int32(), "kind": pa.string()})

@@ -14,6 +14,7 @@ def labelled_rows(finished: Iterable[tuple[Cell, Stored]], file: str = "rows.par
     for cell, stored in finished:
         rows = pq.ParquetFile(stored.path / file).read()
         first = {name: pa.repeat(value, len(rows)) for name, value in cell.labels.items()}
-        last = {"signature": pa.repeat(stored.signature, len(rows))}
+        last = {"notes": "\n".join(stored.notes), "signature": stored.signature}
+        last = {name: pa.repeat(value, len(rows)) for name, value in last.items()}
         tables.append(pa.table(first | dict(zip(rows.column_names, rows.columns, strict=True)) | last))
     return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})

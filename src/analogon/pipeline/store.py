@@ -17,6 +17,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from analogon.errors import AnalogonError
+from analogon.notes import taking_notes
 from analogon.pipeline.artefact import Artefact
 from analogon.pipeline.digests import digest
 from analogon.progress import notice
@@ -63,6 +64,10 @@ class Stored:
         """What a reader needs to tell whether two scores compare."""
         parts = {**self.manifest["signature"], "version": self.manifest["libraries"]["analogon"]}
         return "|".join(f"{name}:{value}" for name, value in parts.items())
+
+    @property
+    def notes(self) -> list[str]:
+        return self.manifest.get("notes", [])
 
     def is_whole(self) -> bool:
         try:
@@ -158,7 +163,9 @@ class Store:
         out.mkdir(parents=True)
         try:
             job = Job(recipe["settings"], inputs, files, digests, recipe["hints"], out, work)
-            _write_manifest(job, recipe, dict(resolve_name(recipe["build"])(job) or {}))
+            with taking_notes() as notes:
+                facts = dict(resolve_name(recipe["build"])(job) or {})
+            _write_manifest(job, recipe, facts | ({"notes": notes} if notes else {}))
             _publish(out, target)
         except Exception:
             if not Stored(target).is_final():  # else a second writer finished first, and cleared `work`
@@ -173,12 +180,14 @@ def _write_manifest(job: Job, recipe: Mapping[str, Any], facts: dict[str, Any]) 
     for upstream in job.inputs.values():
         signature |= upstream.manifest["signature"]
     signature |= facts.pop("signature", {})
+    inherited = [line for upstream in job.inputs.values() for line in upstream.notes]
     files = sorted(path for path in job.out.rglob("*") if path.is_file())
     manifest = {
         "format": FORMAT,
         **{name: recipe[name] for name in ("name", "version", "settings", "inputs", "files")},
         "facts": facts,
         "signature": {name: value for name, value in signature.items() if value is not None},
+        "notes": list(dict.fromkeys([*inherited, *facts.get("notes", [])])),
         "libraries": {"analogon": __version__} | {n: version(n) for n in _LIBRARIES if n in sys.modules},
         "sizes": {path.relative_to(job.out).as_posix(): path.stat().st_size for path in files},
     }
