@@ -156,7 +156,7 @@ def test_variants_follow_upper_case_and_the_vocabulary_cap(tmp_path):
 def test_a_text_is_the_sum_of_its_known_words(tmp_path, text, fold, words, unknown):
     original = keyed(["the", "Dog", "dog", ".", "U.S."])
     vectors = stored(original, tmp_path)
-    expected = sum((original[word] for word in words), np.zeros(12))
+    expected = original.vectors[[original.index_to_key.index(word) for word in words]].sum(axis=0)
     np.testing.assert_allclose(vectors.encode([text], fold)[0], expected, atol=1e-6)
     assert vectors.unknown_share([text], fold) == unknown
 

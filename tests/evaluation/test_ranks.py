@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from analogon.data.analogies import SetBuilder
 from analogon.errors import AnalogonError
-from analogon.evaluation.counting import BLOCK, EXACT_RANKS
+from analogon.evaluation.counting import BLOCK
 from analogon.evaluation.outcomes import CANDIDATE_SETS, Ranks, combine
-from analogon.evaluation.ranks import rank
+from analogon.evaluation.ranks import Originals, rank
 from analogon.evaluation.space import Space
 from analogon.solvers.protocol import Solver, from_prediction
 from analogon.solvers.registry import FORMULAS, formula_solver
@@ -44,7 +44,7 @@ def naive_scores(method, x, a, b, c, pairs, others, m1="weights", m2="weights", 
 
 
 def naive(analogies, items, distractors, method, fold, **options):
-    """For each analogy and candidate set: the answer's rank, and every candidate's score."""
+    """For each analogy and candidate set: the answer's rank and whether ties alone cost it the hit, and every candidate's score."""
     x = np.concatenate([items, distractors]).astype(np.float64)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     names = [text.upper() if fold else text for text in analogies.texts]
@@ -62,8 +62,14 @@ def naive(analogies, items, distractors, method, fold, **options):
                 allowed[same[a] + same[b] + same[c]] = keep_premises
                 right_rows = [row for text in relation.accepted[right] for row in same[text] if allowed[row]]
                 allowed[right_rows] = False
-                best = max(scores[right_rows], default=None)
-                ranks[name] = 0 if best is None else 1 + int((best - scores[allowed] <= 1e-6).sum())
+                ranks[name] = 0, False
+                if right_rows:
+                    best = max(right_rows, key=scores.__getitem__)
+                    ties = (abs(scores - scores[best]) <= 1e-12) | (
+                        np.linalg.norm(x - x[best], axis=1) <= 1e-6
+                    )
+                    beaten = (allowed & ~ties & (scores > scores[best])).sum()
+                    ranks[name] = 1 + beaten + (allowed & ties).sum(), (allowed & ties).any() and not beaten
             yield ranks, scores
 
 
@@ -83,7 +89,7 @@ def random_case(seed, width, spread, distractor_count):
     items[rng.integers(len(items), size=2)] = items[rng.integers(len(items), size=2)]
     distractors = centre + spread * rng.normal(size=(distractor_count, width))
     copies = rng.integers(distractor_count, size=12)
-    noise = rng.choice([0, 0, 1e-5, 1e-4], size=(12, 1)) * rng.normal(size=(12, width))
+    noise = rng.choice([0, 2e-7, 1e-5, 1e-4], size=(12, 1)) * rng.normal(size=(12, width))
     distractors[copies] = items[rng.integers(len(items), size=12)] + noise
     return analogies, items.astype(np.float32), distractors.astype(np.float32)
 
@@ -94,10 +100,8 @@ def assert_equal_to_naive(case, method, fold=False, **options):
     real, made = rank(analogies, space, solver), rank(analogies, space, solver, distractors)
     expected = list(naive(analogies, items, distractors, method, fold, **options))
     for name, (keep_premises, add_distractors) in CANDIDATE_SETS.items():
-        found = combine(real, made if add_distractors else None, keep_premises).rank
-        wanted = np.array([ranks[name] for ranks, _ in expected])
-        assert np.minimum(found, EXACT_RANKS).tolist() == np.minimum(wanted, EXACT_RANKS).tolist()
-        assert np.abs(found - wanted).max() <= 0.03 * wanted.max()
+        found = combine(real, made if add_distractors else None, keep_premises)
+        assert list(zip(found.rank, found.tied, strict=True)) == [ranks[name] for ranks, _ in expected]
 
 
 @pytest.mark.parametrize("method", FORMULAS)
@@ -105,7 +109,7 @@ def assert_equal_to_naive(case, method, fold=False, **options):
 @given(
     seed=st.integers(0, 10**6),
     width=st.sampled_from([5, 33, 768]),
-    spread=st.sampled_from([0.05, 3]),
+    spread=st.sampled_from([0.001, 0.05, 3]),
     distractors=st.sampled_from([40, BLOCK + 77]),
     fold=st.booleans(),
 )
@@ -136,6 +140,27 @@ def test_top_five_are_the_best_of_all_pools(method):
     assert found.is_premise.tolist() == (best[:, :1] == analogies.relations[0].quadruples[:, :3]).tolist()
 
 
+@pytest.mark.parametrize("method", FORMULAS)
+def test_a_crowded_pool_too_large_for_float32_is_ranked_exactly(method):
+    analogies, items, distractors = plain_case(pairs=12, distractors=4000)
+    case = analogies, *(1 + np.float32(2e-4) * vectors for vectors in (items, distractors))
+    assert_equal_to_naive(case, method)
+
+
+def test_ties_are_judged_by_the_encoders_vectors_where_a_solver_maps_them():
+    analogies, items, _ = plain_case()
+    twins = items[1::2] + np.float32(3e-7) * np.sign(items[:-1:2])
+    items, twins = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True) for vectors in (items, twins))
+    space, solver = Space.of_texts(items, analogies.texts), formula_solver("3cosadd")
+    moved = items[1::2] + 100 * (twins - items[1::2])
+    real = rank(analogies, space, solver)
+    hits = combine(real, None, False).rank == 1
+    assert not combine(real, rank(analogies, space, solver, moved), False).tied.any()
+    made = rank(analogies, space, solver, moved, originals=Originals(items, twins, 100))
+    assert hits.any()
+    assert combine(real, made, False).tied.tolist() == hits.tolist()
+
+
 def test_a_tie_is_a_miss_and_the_rival_comes_first():
     analogies, items, _ = plain_case()
     space, solver = Space.of_texts(items, analogies.texts), formula_solver("3cosadd")
@@ -144,6 +169,7 @@ def test_a_tie_is_a_miss_and_the_rival_comes_first():
     tied = combine(real, rank(analogies, space, solver, 2 * items[1::2]), False)
     assert hits.any()
     assert not (tied.rank == 1).any()
+    assert tied.tied.tolist() == hits.tolist()
     assert tied.top_is_distractor[hits, 0].all()
 
 

@@ -44,7 +44,9 @@ def test_the_control_does_not_use_the_edit_from_a_to_b():
 def test_a_tie_is_a_miss_and_an_answer_off_the_shortlist_keeps_its_rank():
     top = np.array([[0, 1, 2, 3, 4], [0, 1, 2, 3, 5], [0, 1, 2, 3, 5], [0, 1, 3, -1, -1]])
     premises, blank = np.tile([0, 1, 2], (4, 1)), np.zeros(top.shape)
-    before = Outcomes(np.ones(4, bool), np.array([4, 4, 40, 3]), top, blank, blank > 0, premises)
+    before = Outcomes(
+        np.ones(4, bool), np.array([4, 4, 40, 3]), top, blank, blank > 0, premises, np.zeros(4, bool)
+    )
 
     def likes_the_answer_and_its_swap(lists):
         return (

@@ -1,7 +1,7 @@
 """The compiled pass that counts, for each analogy, the candidates that beat or tie its answer.
 
-Scores come from a float32 matrix product, each with a bound on its rounding error. A candidate that is
-within that bound of the answer is scored again in float64, so rounding never decides a rank that matters.
+Scores come from a matrix product, each with a bound on its rounding error. A candidate that is within that
+bound of the answer is scored again in float64, so rounding never decides a rank.
 """
 
 from typing import Any
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from analogon.evaluation.outcomes import SAME_SCORE, SAME_VECTOR
 from analogon.solvers.protocol import Formula
 
 BLOCK = 512  # candidates at a time
-EXACT_RANKS = 100  # past this, float32 decides; else an encoder whose vectors all agree would take hours
 
 _SUM, _PRODUCT = int(Formula.SUM), int(Formula.PRODUCT)
 _ONE, _TWO, _FOUR = np.float32(1), np.float32(2), np.float32(4)
@@ -65,11 +65,38 @@ def score_exactly(queries: Any, candidates: Any, analogy: Any, candidate: Any) -
     return scores
 
 
+@_inlined
+def _same_vector(answers: Any, t: int, x: Any) -> bool:
+    """Whether x and the answer of count t are one unit vector. Most differ within a few components."""
+    d, length, peak = answers.vectors[answers.row[t]], answers.length[t], answers.peak[t]
+    ratio = np.float64(x[peak]) / d[peak]
+    if not ratio > 0:
+        return False
+    square = 0.0
+    for i in range(len(x)):
+        if abs(x[i] - ratio * d[i]) > 3 * SAME_VECTOR * ratio * length:
+            return False
+        square += np.float64(x[i]) ** 2
+    scale, distance = 1 / np.sqrt(square), 0.0
+    for i in range(len(x)):
+        distance += (x[i] * scale - d[i] / length) ** 2
+    return distance <= SAME_VECTOR**2
+
+
+@_compiled
+def same_vectors(answers: Any, analogy: Any, candidate: Any) -> Any:
+    """Whether each listed real candidate has its analogy's answer's vector."""
+    same = np.empty(len(analogy), np.bool_)
+    for n in range(len(analogy)):
+        same[n] = _same_vector(answers, analogy[n], answers.vectors[candidate[n]])
+    return same
+
+
 @_compiled
 def squared_lengths(candidates: Any) -> Any:
-    squares = np.empty((1, len(candidates)), np.float32)
+    squares = np.empty((1, len(candidates)), candidates.dtype)
     for row in range(len(candidates)):
-        total = np.float32(0)
+        total = candidates.dtype.type(0)
         for i in range(candidates.shape[1]):
             total += candidates[row, i] * candidates[row, i]
         squares[0, row] = total
@@ -91,27 +118,32 @@ def _survey(formula: int, cosines: Any, rows: Any, k: Any, error: Any, bar: Any,
 
 
 @_compiled
-def count_block(queries: Any, tally: Any, cosines: Any, block: Any, start: int) -> None:
+def count_block(
+    queries: Any, tally: Any, bounds: Any, cosines: Any, block: Any, originals: Any, start: int, allowed: int
+) -> int:
     """Add one block of candidates, which begins at row `start` of its pool, to the tally.
 
     cosines: (probes, BLOCK), the products with unit candidates, and NaN beyond the block's end.
+    It returns how many candidates needed a pass over their vector, and gives up once that is over `allowed`.
     """
-    formula, above, top, top_score = queries.formula, tally.above, tally.top, tally.top_score
+    formula, top, top_score, rough = queries.formula, tally.top, tally.top_score, cosines.dtype.type
     last, skip, skip_from, skip_to = top.shape[1] - 1, tally.skip, tally.skip_from, tally.skip_to
+    passes = 0
     for t in range(len(tally.analogy)):
         q = tally.analogy[t]
         rows = np.uint64(queries.rows[q, 0]), np.uint64(queries.rows[q, 1]), np.uint64(queries.rows[q, 2])
-        k = np.float32(queries.coefficients[q, 0]), np.float32(queries.coefficients[q, 1])
-        error, bar, floor, count = queries.error[q], np.float32(tally.bar[t]), top_score[t, last], above[t]
+        k = rough(queries.coefficients[q, 0]), rough(queries.coefficients[q, 1])
+        reach, count = rough(bounds.reach * queries.gain[q]), tally.above[t]
+        bar, floor = rough(tally.bar[t]), rough(top_score[t, last])
         skipped = skip[skip_from[t]] - start if skip_from[t] < skip_to[t] else BLOCK
         for at in range(0, len(block), _STRETCH):
             # A constant formula in each branch gives three loops that vectorise.
             if formula == _SUM:
-                found = _survey(_SUM, cosines, rows, k, error, bar, floor, at)
+                found = _survey(_SUM, cosines, rows, k, reach, bar, floor, at)
             elif formula == _PRODUCT:
-                found = _survey(_PRODUCT, cosines, rows, k, error, bar, floor, at)
+                found = _survey(_PRODUCT, cosines, rows, k, reach, bar, floor, at)
             else:
-                found = _survey(_PRODUCT + 1, cosines, rows, k, error, bar, floor, at)
+                found = _survey(_PRODUCT + 1, cosines, rows, k, reach, bar, floor, at)
             if found < _CLOSER and skipped >= at + _STRETCH:
                 count += found
                 continue
@@ -122,18 +154,28 @@ def count_block(queries: Any, tally: Any, cosines: Any, block: Any, start: int) 
                     continue
                 column = np.uint64(x)
                 s0, s1, s2 = cosines[rows[0], column], cosines[rows[1], column], cosines[rows[2], column]
-                score, slack = _score(formula, s0, s1, s2, k[0], k[1], error)
-                if (score - slack <= bar) & (score + slack >= bar) & (count < EXACT_RANKS):
-                    exact = _exact(queries, q, block[x])
-                    count += exact >= tally.bar[t]
-                    score = np.float32(exact)
+                estimate, slack = _score(formula, s0, s1, s2, k[0], k[1], reach)
+                score = np.float64(estimate)
+                if abs(estimate - bar) <= slack:
+                    gap = abs(score - tally.bar[t])
+                    if bounds.precise and gap <= SAME_SCORE:
+                        pass  # else an encoder whose vectors all agree would take hours
+                    elif _same_vector(tally.answers, t, originals[x]):
+                        score, passes = tally.bar[t], passes + 1
+                    elif gap * bounds.reach <= slack * bounds.rounding:
+                        score, passes = _exact(queries, q, block[x]), passes + 1
+                    count += score >= tally.bar[t] - SAME_SCORE
+                    tally.tied[t] += abs(score - tally.bar[t]) <= SAME_SCORE
                 else:
-                    count += score >= bar
-                if score > floor:
+                    count += estimate > bar
+                if score > top_score[t, last]:
                     place = last
                     while place and score > top_score[t, place - 1]:
                         top[t, place], top_score[t, place] = top[t, place - 1], top_score[t, place - 1]
                         place -= 1
                     top[t, place], top_score[t, place] = start + x, score
-                    floor = top_score[t, last]
-        above[t] = count
+                    floor = rough(top_score[t, last])
+        tally.above[t] = count
+        if passes > allowed:
+            break
+    return passes

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-MARGIN = 1e-6  # the answer must beat every other candidate by more than this
+# A candidate ties with the answer if their unit vectors, or their float64 scores, are this close.
+SAME_VECTOR, SAME_SCORE = 1e-6, 1e-12
 TOP = 5
 
 # Whether each candidate set keeps the premises, and whether it adds the distractors.
@@ -32,21 +33,23 @@ class Ranks:
     """
 
     answer: Counts  # (analogies, 2): the best accepted answer's row among the real candidates
-    answer_score: NDArray[np.float32]
+    answer_score: NDArray[np.float64]
     above: Counts  # (analogies, 2): the pool's candidates that beat or tie it, premises and answers aside
+    tied: Counts  # (analogies, 2): those of them that tie
     top: Counts  # (analogies, kept): the best of the pool, premises and answers aside
-    top_score: NDArray[np.float32]
+    top_score: NDArray[np.float64]
     premises: Counts  # (analogies, 3): the best variants of a, b and c
-    premise_score: NDArray[np.float32]  # minus infinity where it repeats another, or is an answer
+    premise_score: NDArray[np.float64]  # minus infinity where it repeats another, or is an answer
     premises_above: Counts  # (analogies,)
+    premises_tied: Counts
 
     @classmethod
     def empty(cls, analogies: int, kept: int) -> Ranks:
         def full(value: float, *shape: int) -> NDArray:
-            return np.full((analogies, *shape), value, np.int32 if np.isfinite(value) else np.float32)
+            return np.full((analogies, *shape), value, np.int32 if np.isfinite(value) else np.float64)
 
         answers, top = (full(-1, 2), full(-np.inf, 2)), (full(-1, kept), full(-np.inf, kept))
-        return cls(*answers, full(0, 2), *top, full(-1, 3), full(-np.inf, 3), full(0))
+        return cls(*answers, full(0, 2), full(0, 2), *top, full(-1, 3), full(-np.inf, 3), full(0), full(0))
 
     def save(self, path: Path) -> None:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -76,9 +79,10 @@ class Outcomes:
     known: NDArray[np.bool_]  # whether the encoder knows its terms
     rank: Counts  # from 1; 0 where no accepted answer is a candidate
     top: Counts  # (analogies, kept): the best candidates' rows in their pools
-    top_score: NDArray[np.float32]
+    top_score: NDArray[np.float64]
     top_is_distractor: NDArray[np.bool_]
     premises: Counts  # (analogies, 3)
+    tied: NDArray[np.bool_]  # whether ties alone keep the answer from the first place
 
     @cached_property
     def is_premise(self) -> NDArray[np.bool_]:
@@ -89,14 +93,14 @@ class Outcomes:
 
 def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Outcomes:
     column, kept = int(keep_premises), items.top.shape[1]
-    answer, rank = items.answer[:, column], 1 + items.above[:, column]
+    answer, rank, ties = items.answer[:, column], 1 + items.above[:, column], items.tied[:, column]
     pools = [(items.top, items.top_score, False)]
     if keep_premises:
-        rank = rank + items.premises_above
+        rank, ties = rank + items.premises_above, ties + items.premises_tied
         # Among rivals that tie, a premise is named first.
-        pools.insert(0, (items.premises, items.premise_score + np.float32(MARGIN), False))
+        pools.insert(0, (items.premises, items.premise_score + SAME_SCORE, False))
     if distractors is not None:
-        rank = rank + distractors.above[:, column]
+        rank, ties = rank + distractors.above[:, column], ties + distractors.tied[:, column]
         pools.append((distractors.top, distractors.top_score, True))
     rank = np.where(answer >= 0, rank, 0)
 
@@ -114,4 +118,5 @@ def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Out
     top_score = np.where(
         places == at, items.answer_score[:, column, None], np.take_along_axis(scores, order, axis=1)
     )
-    return Outcomes(items.answer[:, 1] >= 0, rank, top, top_score, top_is_distractor, items.premises)
+    tied = (ties > 0) & (rank == 1 + ties)
+    return Outcomes(items.answer[:, 1] >= 0, rank, top, top_score, top_is_distractor, items.premises, tied)

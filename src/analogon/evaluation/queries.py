@@ -26,7 +26,7 @@ class Queries(NamedTuple):
     coefficients: Matrix  # (analogies, 2)
     squared_weights: Matrix  # (weightings, width)
     weighting: NDArray[np.int32]  # (probes,)
-    error: NDArray[np.float32]  # (analogies,): a bound on the rounding error of a float32 product
+    gain: Matrix  # (analogies,): by how much the probes' lengths and coefficients scale an error in a product
 
 
 @dataclass(frozen=True)
@@ -147,10 +147,9 @@ def _queries(parts: Sequence[Probes]) -> Queries:
     coefficients = np.concatenate([part.coefficients for part in parts], dtype=np.float64)
     vectors = np.concatenate([part.vectors for part in parts], dtype=np.float64)
 
-    # Rounding errors add up like a random walk over the width; this is over six times their spread.
-    error = np.full(len(rows), 1e-7 * (np.sqrt(width) + 8))
+    gain = np.ones(len(rows))
     if formula == Formula.SUM:
-        error *= (np.abs(coefficients) * np.linalg.norm(vectors, axis=1)[rows[:, :2]]).sum(axis=1)
+        gain = (np.abs(coefficients) * np.linalg.norm(vectors, axis=1)[rows[:, :2]]).sum(axis=1).clip(min=1)
 
     weights, weighting = np.ones((1, width)), np.zeros(len(vectors), np.int64)
     if any(part.weights is not None for part in parts):
@@ -166,5 +165,5 @@ def _queries(parts: Sequence[Probes]) -> Queries:
         np.ascontiguousarray(coefficients),
         weights**2,
         weighting.astype(np.int32),
-        error.astype(np.float32),
+        gain,
     )

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from analogon.evaluation.outcomes import MARGIN, TOP, Outcomes
+from analogon.evaluation.outcomes import SAME_SCORE, TOP, Outcomes
 from analogon.solvers.protocol import Matrix, Rows
 from analogon.solvers.reranked import Shortlists
 
@@ -47,12 +47,18 @@ def rerank(outcomes: Outcomes, reading: Reading, rescore: Callable[[Shortlists],
     for group, lists in shortlists(outcomes, reading):
         scores[group] = rescore(lists)
     answer = is_answer(outcomes)
-    bar = np.where(answer, scores, -np.inf).max(axis=1, keepdims=True) - MARGIN
+    bar = np.where(answer, scores, -np.inf).max(axis=1, keepdims=True) - SAME_SCORE
     rank = np.where(answer.any(axis=1), (scores >= bar).sum(axis=1), outcomes.rank)
+    tied = answer.any(axis=1) & (rank > 1) & ~(scores > bar + 2 * SAME_SCORE).any(axis=1)
     # The answer gives up its margin, so that it comes after the rivals that tie with it.
     order = np.lexsort((answer, -np.where(answer, bar, scores)), axis=1)[:, :TOP]
     best = partial(np.take_along_axis, indices=order, axis=1)
     top, made_up = best(outcomes.top), best(outcomes.top_is_distractor)
     return replace(
-        outcomes, rank=rank.astype(np.int32), top=top, top_score=best(scores), top_is_distractor=made_up
+        outcomes,
+        rank=rank.astype(np.int32),
+        top=top,
+        top_score=best(scores),
+        top_is_distractor=made_up,
+        tied=tied,
     )
