@@ -10,6 +10,7 @@ dependencies:
       - filelock>=4.7
       - FrEIA>=0.2
       - huggingface-hub>=2.9
+      - icu4py>=1.2
       - jinja2>=3.1.6
       - jiwer>=4.0
       - nltk>=3.10.4
@@ -24,6 +25,7 @@ dependencies:
       - python-calamine>=0.12
       - pyyaml>=6.0.5
       - rapidfuzz>=4.1
+      - regex>=2027.1.3
       - requests>=2.34.2
       - rich>=15.0
       - sacrebleu>=2.6

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from analogon.data.words import is_word
 from analogon.errors import AnalogonError, unknown
 
 SPLITS = ("train", "validation", "test")
@@ -61,7 +62,7 @@ class AnalogySet:
     @cached_property
     def is_words(self) -> bool:
         """Whether most texts are single words."""
-        return 2 * sum(len(text.split()) == 1 for text in self.texts) > len(self.texts)
+        return 2 * sum(map(is_word, self.texts)) > len(self.texts)
 
     def resolve_split(self, split: str | None) -> str:
         """The split that `split` means here: by default `test`, or `all` where there are no splits."""
