@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
+from analogon.data.words import is_word, nfc
 from analogon.encoders.protocol import Encoder
 from analogon.errors import AnalogonError
 from analogon.launch import init, run
+from analogon.notes import taking_notes
 from analogon.pipeline import generation
 from analogon.pipeline.config import Candidates, Config, Split, parse_config
 from analogon.pipeline.direct import default_store, finished
@@ -48,6 +50,8 @@ type EncoderLike = Name | Encoder | KeyedVectors | Mapping[str, Any]
 type SolverLike = Name | Solver | Callable[..., Any] | Mapping[str, Any]
 type GeneratorLike = Name | Generates | Mapping[str, Any]
 type Case = Literal["exact", "fold"]
+type Vocabulary = Literal["own", "set"]
+type Columns = Mapping[str, str | int]  # for a, b and so on: the name of a column, or its place from 1
 
 
 def retrieve(
@@ -58,7 +62,9 @@ def retrieve(
     *,
     split: Split | None = None,
     distractors: Name | Mapping[str, Any] | None = None,
+    columns: Columns | None = None,
     case: Case | None = None,
+    vocabulary: Vocabulary | None = None,
     max_vocab: int | None = None,
     oov: Literal["skip", "miss"] = "skip",
     seed: int = 0,
@@ -67,9 +73,25 @@ def retrieve(
 ) -> pa.Table:
     """Accuracy of each encoder and solver on each candidate set; or with `per_analogy`, ranks and top answers."""
     sweep = {"split": split, "case": case, "max_vocab": max_vocab, "oov": oov, "seeds": [seed], "pcs": False}
-    sweep["candidates"] = _listed(candidates)
+    sweep |= {"candidates": _listed(candidates), "vocabulary": vocabulary}
     top = {"device": device, "distractors": _distractors(distractors)}
-    cells = plan(*_config(dataset, sweep, top, encoders=encoder, solvers=solver)).cells
+    planned = plan(*_config(dataset, sweep, top, columns, encoders=encoder, solvers=solver))
+    cells, chosen = planned.cells, planned.config.distractors.model_dump(exclude_defaults=True)
+    if chosen and not any(each.stage == "distractors" for each in planned.artefacts.values()):
+        option = (
+            "--distractors"
+            if "file" in chosen
+            else "--neighbours"
+            if "neighbours" in chosen
+            else "'distractors'"
+        )
+        raise AnalogonError(f"{option} has no effect unless --candidates is 'distractors' or 'both'.")
+    if "file" in chosen and (idle := sorted(chosen.keys() - {"file"})):
+        raise AnalogonError(f"'{idle[0]}' has no effect on your own file of distractors. Remove one of them.")
+    if seed and all(cell.labels["seed"] is None for cell in cells):
+        raise AnalogonError(
+            "--seed has no effect here: it seeds training, and none of these solvers is trained."
+        )
     return _rows(cells, "analogies.parquet" if per_analogy else "rows.parquet")
 
 
@@ -78,13 +100,16 @@ def pcs(
     encoder: EncoderLike | list[EncoderLike],
     *,
     split: Split | None = None,
+    columns: Columns | None = None,
     case: Case | None = None,
+    vocabulary: Vocabulary | None = None,
     max_vocab: int | None = None,
     device: str = "auto",
 ) -> pa.Table:
     """How parallel each relation's offsets are, and how often b is simply the text nearest to a."""
     sweep: dict[str, Any] = {"split": split, "case": case, "max_vocab": max_vocab, "solvers": []}
-    return _rows(plan(*_config(dataset, sweep, {"device": device}, encoders=encoder)).cells)
+    sweep["vocabulary"] = vocabulary
+    return _rows(plan(*_config(dataset, sweep, {"device": device}, columns, encoders=encoder)).cells)
 
 
 def generate(
@@ -92,6 +117,7 @@ def generate(
     generator: GeneratorLike | list[GeneratorLike],
     *,
     split: Split | None = None,
+    columns: Columns | None = None,
     sample: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -99,13 +125,15 @@ def generate(
 ) -> pa.Table:
     """Scores of each generator's answers, and of the `copy-c` baseline; or with `per_analogy`, the answers."""
     sweep = {"split": split, "sample": sample, "seeds": [seed]}
-    cells = plan(*_config(dataset, sweep, {"device": device}, generators=generator)).cells
+    cells = plan(*_config(dataset, sweep, {"device": device}, columns, generators=generator)).cells
     return _rows(cells, "analogies.parquet" if per_analogy else "rows.parquet")
 
 
-def score(dataset: Name, predictions: Name, *, split: Split | None = None) -> pa.Table:
+def score(
+    dataset: Name, predictions: Name, *, split: Split | None = None, columns: Columns | None = None
+) -> pa.Table:
     """Scores of answers that were made elsewhere, and of the `copy-c` baseline if they answer the whole split."""
-    (baseline,) = plan(*_config(dataset, {"split": split}, {}, generators="copy-c")).cells
+    (baseline,) = plan(*_config(dataset, {"split": split}, {}, columns, generators="copy-c")).cells
     scored = generation.plan_scoring(baseline.artefact.inputs["data"], Path(predictions), split)
     given = Cell("generation", {**baseline.labels, "generator": os.fspath(predictions)}, scored)
     answered = _rows([given])
@@ -113,9 +141,11 @@ def score(dataset: Name, predictions: Name, *, split: Split | None = None) -> pa
     return _rows([given, baseline]) if answered["n"][0].as_py() == len(whole) else answered
 
 
-def check(dataset: Name) -> pa.Table:
+def check(dataset: Name, *, columns: Columns | None = None) -> pa.Table:
     """What was read from a set. The overall row's `oddities` says what is odd in it, one thing a line."""
-    stored = default_store().get(plan_data(os.fspath(dataset)))
+    stored = default_store().get(
+        plan_data(os.fspath(dataset), {role: str(name) for role, name in (columns or {}).items()})
+    )
     analogies, rows = AnalogySet.load(stored.path), []
     for level, group, members in groups(analogies):
         relations = [analogies.relations[i] for i in members]
@@ -146,7 +176,7 @@ def solve(
     *,
     generator: GeneratorLike | None = None,
     encoder: EncoderLike | None = None,
-    solver: SolverLike = "3cosadd",
+    solver: SolverLike | None = None,
     pool: Name | Sequence[str] | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -160,29 +190,38 @@ def solve(
         raise AnalogonError("a, b and c must each hold some text.")
     if encoder is not None and generator is not None:
         raise AnalogonError("Give a generator or an encoder, not both.")
+    a, b, c = map(nfc, (a, b, c))
     if encoder is not None:
-        answers = _nearest((a, b, c), encoder, solver, pool, device)
-    elif pool is not None:
-        raise AnalogonError("A pool is searched by an encoder. Give one with --encoder.")
+        if seed:
+            raise AnalogonError("--seed has no effect with an encoder: it seeds a generator's sampling.")
+        answers, notes = _nearest((a, b, c), encoder, "3cosadd" if solver is None else solver, pool, device)
+    elif pool is not None or solver is not None:
+        raise AnalogonError(
+            f"--{'solver' if pool is None else 'pool'} has no effect without an encoder. Give one with --encoder."
+        )
     else:
         generator = {"model": DEFAULT_GENERATOR, "greedy": True} if generator is None else generator
         config, live = _config("starter", {}, {"device": device}, generators=generator)
         ((name, settings),) = config.generators.items()
-        answers = [generation.solve(a, b, c, settings, seed, device, live.get(name))]
+        with taking_notes() as notes:
+            answers = [generation.solve(a, b, c, settings, seed, device, live.get(name))]
     return pa.Table.from_pylist(
-        [{"a": a, "b": b, "c": c, "rank": n, "answer": d} for n, d in enumerate(answers, 1)]
+        [
+            {"a": a, "b": b, "c": c, "rank": n, "answer": d, "notes": "\n".join(notes)}
+            for n, d in enumerate(answers, 1)
+        ]
     )
 
 
 def _nearest(
     premises: tuple[str, str, str], encoder: EncoderLike, solver: SolverLike, pool: Any, device: str
-) -> list[str]:
+) -> tuple[list[str], list[str]]:
     """Retrieval on a set of one analogy, whose d is c and so never a candidate, with the pool as distractors."""
     if pool is None:
         has_vocabulary = hasattr(encoder, "index_to_key") or (
             isinstance(encoder, str | Path) and Path(encoder).is_file()
         )
-        pool = [] if has_vocabulary and all(len(text.split()) == 1 for text in premises) else "starter"
+        pool = [] if has_vocabulary and all(map(is_word, premises)) else "starter"
     if isinstance(pool, str) and pool in NAMES:
         pool = read_named(pool).texts
     with TemporaryDirectory(prefix="analogon-") as folder:
@@ -196,14 +235,17 @@ def _nearest(
         cells = plan(*_config(question, sweep, top, encoders=encoder, solvers=solver)).cells
         with finished(cells, keep_data=False) as done:
             (row,) = pq.ParquetFile(done[0][1].path / "analogies.parquet").read().to_pylist()
-    return [text for column, text in row.items() if column.startswith("top") and text is not None]
+            notes = done[0][1].notes
+    return [text for column, text in row.items() if column.startswith("top") and text is not None], notes
 
 
 def _config(
-    dataset: Name, sweep: dict[str, Any], top: dict[str, Any], **models: Any
+    dataset: Name, sweep: dict[str, Any], top: dict[str, Any], columns: Columns | None = None, **models: Any
 ) -> tuple[Config, dict[str, Any]]:
     """The config of one sweep, and the objects that its names stand for."""
     live: dict[str, Any] = {}
+    if columns:
+        top["datasets"] = {os.fspath(dataset): {"path": os.fspath(dataset), "columns": columns}}
     for kind, chosen in models.items():
         key, defined = "method" if kind == "solvers" else "model", top.setdefault(kind, {})
         for each in _listed(chosen):

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +12,8 @@ from typer import Argument, Option
 
 import analogon
 from analogon.errors import AnalogonError
+from analogon.progress import notice
+lazy from analogon.extension import is_factory
 lazy from analogon.launch import launch
 lazy from analogon.pipeline.retrieval import SOLVER_OPTIONS
 lazy from analogon.report.listing import answers_listing, check_listing, scores_listing
@@ -23,6 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+_INTERRUPTED = 130  # the status that typer, like a shell, gives for Ctrl-C
 _ENCODER = "A Hugging Face id or folder, a word-vector file, or module:factory."
 _GENERATOR = "An id or folder, copy-a, copy-b, copy-c, openai:MODEL, guided:MODEL, or module:factory."
 _SOLVER = (
@@ -35,7 +39,21 @@ Encoders = Annotated[list[str], Option("--encoder", help=f"{_ENCODER} May repeat
 Split = Annotated[
     str | None, Option(help="train, validation, test or all. By default test, if the set has splits.")
 ]
-Case = Annotated[str | None, Option(help="exact or fold. By default fold for word vectors, else exact.")]
+Case = Annotated[
+    str | None,
+    Option(
+        help="exact or fold. By default fold among a vocabulary, unless that merges two of the set's words."
+    ),
+]
+Vocabulary = Annotated[
+    str | None,
+    Option(
+        help="Word vectors compete among their own words, or the set's. By default own, or set beside other encoders."
+    ),
+]
+Columns = Annotated[
+    str | None, Option(help="Which columns of your file are which: a=singular,b=plural or a=1,b=2.")
+]
 MaxVocab = Annotated[int | None, Option(help="Word vectors: use this many first rows. By default 300,000.")]
 Pooling = Annotated[str, Option(help="auto; mean for transformers; sum or fasttext for word vectors.")]
 Prefix = Annotated[str | None, Option("--prompt", help="Text to put before each text, such as 'query: '.")]
@@ -76,7 +94,9 @@ def retrieve(
     neighbours: Annotated[
         str, Option(help="Replace words by 'spelling', or from a word-vector file.")
     ] = "spelling",
+    columns: Columns = None,
     case: Case = None,
+    vocabulary: Vocabulary = None,
     max_vocab: MaxVocab = None,
     oov: Annotated[str, Option(help="skip or miss an analogy that has an unknown word.")] = "skip",
     scale: Annotated[
@@ -102,8 +122,6 @@ def retrieve(
     ]
     if unused := [name for name in tuning if all(name not in each for each in solvers)]:
         raise AnalogonError(f"None of the chosen solvers takes --{unused[0]}.")
-    if distractors and not {"distractors", "both"} & set(candidates or ["distractors"]):
-        raise AnalogonError("--distractors has no effect unless --candidates is 'distractors' or 'both'.")
     arguments: dict[str, Any] = {
         "encoder": _defined(encoder, pooling=pooling, prompt=prompt, precision=precision, trusted=trusted),
         "solver": solvers,
@@ -112,7 +130,9 @@ def retrieve(
     }
     arguments |= {
         "split": split,
+        "columns": _roles(columns),
         "case": case,
+        "vocabulary": vocabulary,
         "max_vocab": max_vocab,
         "oov": oov,
         "seed": seed,
@@ -126,7 +146,9 @@ def pcs(
     dataset: Dataset,
     encoder: Encoders,
     split: Split = None,
+    columns: Columns = None,
     case: Case = None,
+    vocabulary: Vocabulary = None,
     max_vocab: MaxVocab = None,
     pooling: Pooling = "auto",
     prompt: Prefix = None,
@@ -138,6 +160,7 @@ def pcs(
     """Measure how parallel each relation's offsets are."""
     encoders = _defined(encoder, pooling=pooling, prompt=prompt, precision=precision, trusted=trusted)
     arguments: dict[str, Any] = {"split": split, "case": case, "max_vocab": max_vocab, "device": device}
+    arguments |= {"columns": _roles(columns), "vocabulary": vocabulary}
     _show("Consistency of offsets", lambda: analogon.pcs(dataset, encoders, **arguments), as_json)
 
 
@@ -146,6 +169,7 @@ def generate(
     dataset: Dataset,
     generator: Annotated[list[str], Option(help=f"{_GENERATOR} May repeat.")],
     split: Split = None,
+    columns: Columns = None,
     sample: Annotated[
         int | None, Option(help="Answer this many analogies, spread over the relations.")
     ] = None,
@@ -162,9 +186,15 @@ def generate(
     """Have a language model write each answer, and score what it wrote."""
     given = {"greedy": greedy, "prompt": prompt, "precision": precision, "trusted": trusted}
     chosen = {name: value for name, value in given.items() if value}
+    if chosen and all(name.startswith("copy-") for name in generator):
+        raise AnalogonError(f"--{min(chosen)} has no effect on a baseline that copies. Remove it.")
     generators: Any = [{"model": name} | ({} if name.startswith("copy-") else chosen) for name in generator]
     arguments: dict[str, Any] = {"split": split, "sample": sample, "seed": seed, "device": device}
-    _show("Generation", lambda: analogon.generate(dataset, generators, **arguments), as_json)
+    _show(
+        "Generation",
+        lambda: analogon.generate(dataset, generators, columns=_roles(columns), **arguments),
+        as_json,
+    )
 
 
 @app.command()
@@ -172,16 +202,18 @@ def score(
     dataset: Dataset,
     predictions: Annotated[str, Argument(help="A table with the columns a, b, c and answer.")],
     split: Split = None,
+    columns: Columns = None,
     as_json: Json = False,
 ) -> None:
     """Score answers that were made elsewhere."""
-    _show("Generation", lambda: analogon.score(dataset, predictions, split=split), as_json)  # type: ignore[arg-type]
+    arguments: dict[str, Any] = {"split": split, "columns": _roles(columns)}
+    _show("Generation", lambda: analogon.score(dataset, predictions, **arguments), as_json)
 
 
 @app.command()
-def check(dataset: Dataset, as_json: Json = False) -> None:
+def check(dataset: Dataset, columns: Columns = None, as_json: Json = False) -> None:
     """Show what was read from a set, and what is odd in it."""
-    _show(check_listing, lambda: analogon.check(dataset), as_json)
+    _show(check_listing, lambda: analogon.check(dataset, columns=_roles(columns)), as_json)
 
 
 @app.command()
@@ -191,7 +223,7 @@ def solve(
     c: str,
     generator: Annotated[str | None, Option(help=_GENERATOR)] = None,
     encoder: Annotated[str | None, Option(help=_ENCODER)] = None,
-    solver: Annotated[str, Option(help="With --encoder: the solver.")] = "3cosadd",
+    solver: Annotated[str | None, Option(help="With --encoder: the solver. By default 3cosadd.")] = None,
     pool: Annotated[
         str | None, Option(help="With --encoder: a file of candidates, one a line, or a named set.")
     ] = None,
@@ -228,8 +260,18 @@ def init(folder: Annotated[str, Argument()] = ".") -> None:
     print(*analogon.init(folder), sep="\n")
 
 
-def _defined(models: list[str], **settings: Any) -> list[Any]:
-    return [{"model": name, **settings} for name in models]
+def _defined(models: list[str], trusted: bool, **settings: Any) -> list[Any]:
+    """Of several encoders, --trusted is for those that take it."""
+    takers = [name for name in models if not (is_factory(name) or Path(name).is_file())] or models
+    return [{"model": name, "trusted": trusted and name in takers, **settings} for name in models]
+
+
+def _roles(columns: str | None) -> dict[str, str]:
+    named = [[part.strip() for part in each.split("=", 1)] for each in columns.split(",")] if columns else []
+    roles = {each[0]: each[-1] for each in named if len(each) == 2}
+    if len(roles) < len(named):
+        raise AnalogonError("--columns names each role once, with commas between them: a=singular,b=plural.")
+    return roles
 
 
 def _show(listing: str | Callable[[Any], str], work: Callable[[], Any], as_json: bool) -> None:
@@ -247,3 +289,8 @@ def main() -> None:
         app(prog_name="analogon")
     except AnalogonError as error:
         sys.exit(f"Error: {error}")
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if getattr(stop, "code", _INTERRUPTED) != _INTERRUPTED:
+            raise
+        notice("Interrupted. Finished results are kept, and the same command goes on from them.")
+        sys.exit(_INTERRUPTED)

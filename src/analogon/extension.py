@@ -2,47 +2,102 @@
 
 import re
 import sys
-from collections.abc import Mapping
-from importlib import import_module
-from importlib.machinery import PathFinder
-from importlib.util import find_spec
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import import_module, invalidate_caches
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
 from analogon.errors import AnalogonError
+from analogon.imports import find, is_installed, needed
 
 _FACTORY = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
+
+# The modules that were imported for factories: each one's file, its source then, and the working folder.
+_loaded: dict[str, tuple[Path, bytes, Path]] = {}
 
 
 def is_factory(name: str) -> bool:
     return _FACTORY.fullmatch(name) is not None
 
 
-def source_file(name: str) -> Path:
-    """The file that defines a factory, found without running it."""
-    _search_working_folder()
-    module = name.partition(":")[0]
-    top, *rest = module.split(".")
-    spec = find_spec(top)
-    for part in rest:
-        within = spec.submodule_search_locations if spec else None
-        spec = PathFinder.find_spec(part, list(within)) if within else None
-    if spec is None or spec.origin is None:
+def source_files(name: str) -> tuple[Path, dict[str, Path]]:
+    """The file of a factory's module, and the user's other modules that it needs. None of them is run."""
+    module, finder = name.partition(":")[0], _Finder(name)
+    spec = find(module, finder.find_spec)
+    if spec is None or spec.origin is None or not spec.has_location:
         raise AnalogonError(
             f"Cannot find the module '{module}' of '{name}'. Install it, or run from the folder that holds it."
         )
-    return Path(spec.origin)
+    others = needed(module, finder.find_own)
+    others.pop(module, None)
+    return Path(spec.origin), others
 
 
 def call_factory(name: str, options: Mapping[str, Any]) -> Any:
-    source_file(name)
+    """Call it within `own_code`."""
     module, _, attribute = name.partition(":")
-    factory = getattr(import_module(module), attribute, None)
-    if not callable(factory):
+    wanted, imported = source_files(name)[0], import_module(module)
+    if not wanted.samefile(getattr(imported, "__file__", None) or sys.executable):
+        raise AnalogonError(f"Python already has another module called '{module}'. Rename {wanted}.")
+    if not callable(factory := getattr(imported, attribute, None)):
         raise AnalogonError(f"The module '{module}' has no function or class '{attribute}'.")
     return factory(**options)
 
 
-def _search_working_folder() -> None:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+@contextmanager
+def own_code(factory: str) -> Iterator[None]:
+    """Within this, the user's modules are imported as their files now stand."""
+    if not all(
+        folder == Path.cwd() and file.is_file() and file.read_bytes() == source
+        for file, source, folder in _loaded.values()
+    ):
+        while _loaded:
+            sys.modules.pop(_loaded.popitem()[0], None)
+    invalidate_caches()
+    sys.meta_path.insert(0, finder := _Finder(factory))
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _FromSource(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        """Bytecode is matched to its source by size and by the second, which a quick edit leaves alone."""
+        source = self.get_data(self.path)
+        _loaded[fullname] = Path(self.path), source, Path.cwd()
+        return compile(source, self.path, "exec", dont_inherit=True)
+
+
+class _Finder(MetaPathFinder):
+    """The working folder comes first for the factory's own module, and last for the rest, so that a user's
+    datasets.py does not stand in for the library."""
+
+    def __init__(self, factory: str) -> None:
+        self._top, self._folder = re.split("[.:]", factory)[0], str(Path.cwd())
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        here = None if path else PathFinder.find_spec(name, [self._folder])
+        others = (
+            each.find_spec(name, path, target) for each in sys.meta_path if not isinstance(each, _Finder)
+        )
+        spec = here if here and here.origin and name == self._top else next(filter(None, others), here)
+        if (
+            spec
+            and spec.origin
+            and type(spec.loader) is SourceFileLoader
+            and not is_installed(Path(spec.origin))
+        ):
+            spec.loader = _FromSource(name, spec.origin)
+        return spec
+
+    def find_own(self, name: str) -> ModuleSpec | None:
+        spec = self.find_spec(name)
+        places = [spec.origin] if spec and spec.has_location else spec and spec.submodule_search_locations
+        return spec if any(place and not is_installed(Path(place)) for place in places or ()) else None

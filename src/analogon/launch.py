@@ -10,13 +10,12 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import yaml
 lazy from snakemake.cli import parse_args
 lazy from snakemake.cli import parse_config as parse_overrides
 lazy from snakemake.utils import update_config
 
 from analogon.errors import AnalogonError
-from analogon.pipeline.config import parse_config
+from analogon.pipeline.config import parse_config, read_config_file
 from analogon.pipeline.plan import plan
 from analogon.pipeline.preflight import preflight
 from analogon.pipeline.store import Store
@@ -74,7 +73,7 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
     )
     files = [*([Path(config)] if config else []), *map(Path, given.configfile or [])] or [default]
     raw: dict[str, Any] = {}
-    for layer in (*map(_read_yaml, files), parse_overrides(given.config)):
+    for layer in (*map(read_config_file, files), parse_overrides(given.config)):
         update_config(raw, layer)
     checked = parse_config(raw)
 
@@ -86,25 +85,20 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
     defaults = defaults + (["--quiet", "rules", "host", "reason"] if runs_jobs else [])
     defaults += [] if given.cores or given.jobs else ["--cores", "all"]
     command = [*defaults, *command, "--configfile", *(str(file.absolute()) for file in files)]
-    if subprocess.run([sys.executable, "-m", "snakemake", *command], check=False).returncode:
+    # With -P, no file of the working folder stands in for a library.
+    with subprocess.Popen([sys.executable, "-P", "-m", "snakemake", *command]) as snakemake:
+        try:
+            snakemake.wait()
+        except KeyboardInterrupt:
+            snakemake.wait()  # it cancels its jobs
+            raise
+    if snakemake.returncode:
         raise AnalogonError("The run did not finish; the cause is above. Finished results are kept.")
     folder = (
         Path(given.directory or ".").absolute() / Path(checked.results).expanduser() / "runs" / checked.name
     )
     whole = runs_jobs and not (given.targets or given.until or given.omit_from)
     return folder if whole and folder.is_dir() else None
-
-
-def _read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise AnalogonError(f"Cannot read the config {path}: {error.strerror}.") from error
-    except yaml.YAMLError as error:
-        raise AnalogonError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(content, dict):
-        raise AnalogonError(f"{path} is not a config: it needs keys such as 'name' and 'sweeps'.")
-    return content
 
 
 def init(folder: str | os.PathLike[str] = ".") -> list[Path]:

@@ -5,12 +5,14 @@ from typing import Any
 
 lazy from tqdm import tqdm
 
+from analogon.errors import printable
+
 
 def progress(description: str, total: int | None, unit: str = "it", initial: int = 0) -> Any:
     """A tqdm bar that shows only on long work, and seldom where standard error is a log."""
     wait = 1 if sys.stderr.isatty() else 30
     return tqdm(
-        desc=description,
+        desc=printable(description),
         total=total,
         unit=unit,
         initial=initial,
@@ -22,4 +24,4 @@ def progress(description: str, total: int | None, unit: str = "it", initial: int
 
 
 def notice(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)

@@ -12,21 +12,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 from safetensors import safe_open
-lazy from huggingface_hub import try_to_load_from_cache
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
+from analogon.models import hub
 from analogon.pipeline.artefact import Artefact, with_upstream
 from analogon.pipeline.plan import Cell, Plan
 from analogon.pipeline.rows import labelled_rows
 from analogon.pipeline.rules import Rules
-from analogon.pipeline.store import Store, Stored
+from analogon.pipeline.store import Store
+from analogon.pipeline.stored import Stored
 from analogon.progress import notice
 from analogon.report.contents import report_of
 from analogon.report.formats import latex, markdown, terminal, write_csv
 from analogon.report.leaderboards import comparison_rows
 from analogon.report.page import page
-from analogon.report.results import KINDS, CellFiles, Results, Upstream
+from analogon.report.results import KINDS, CellFiles, Like, Results, Upstream
 from analogon.report.tables import paper_tables
 
 SUMMARY = "summary.txt"
@@ -54,7 +55,14 @@ def collect(plan: Plan, store: Store) -> Results:
             return CellFiles(*known, None, stopped_at=next(a.name for a in needed if a.name not in found))
         made_from = tuple(upstream[each.name] for each in needed[:-1] if each.name in found)
         parameters = _parameters(cell.artefact.inputs.get("shard0"), found)
-        return CellFiles(*known, stored.path, stored.manifest["signature"], made_from, parameters=parameters)
+        return CellFiles(
+            *known,
+            stored.path,
+            stored.manifest["signature"],
+            made_from,
+            parameters=parameters,
+            like=Like(**stored.facts.get("like", {})),
+        )
 
     return Results(plan.config.name, **tables, cells=tuple(map(files, plan.cells)))
 
@@ -68,10 +76,9 @@ def _parameters(generate: Artefact | None, found: Mapping[str, Stored]) -> int |
     elif not (source := generate.inputs.get("model")) or source.name not in found:
         return None
     elif commit := found[source.name].facts.get("commit"):
-        config = try_to_load_from_cache(source.settings["model"], "config.json", revision=commit)
-        if not isinstance(config, str):
+        if not (cached := hub.cached_folder(source.settings["model"], commit)):
             return None
-        folder = Path(config).parent
+        folder = cached
     else:
         folder = found[source.name].path / "model"
     count = 0
@@ -92,9 +99,9 @@ def write_run(rules: Rules, allow_holes: bool = False) -> Results:
     try:
         draft.mkdir(parents=True)
         write_files(rules.plan, results, draft)
-        _replace_files(draft, folder)
+        written = _replace_files(draft, folder)
         if not results.missing():
-            rules.run_marker.touch()
+            rules.mark_run(written)
     except OSError as error:
         raise AnalogonError(f"Cannot write {folder}: {error}. Put that right and run again.") from error
     finally:
@@ -105,7 +112,8 @@ def write_run(rules: Rules, allow_holes: bool = False) -> Results:
 def write_partial_run(rules: Rules) -> None:
     """After a failure, write the tables of what did finish, with the holes marked."""
     holes = sum(not rules.store.find(cell.artefact) for cell in rules.plan.cells)
-    if 0 < holes < len(rules.plan.cells):
+    # With nothing finished, a folder is written only to take the place of another config's.
+    if holes and (holes < len(rules.plan.cells) or rules.run_folder.exists()):
         write_run(rules, allow_holes=True)
         notice(
             f"{holes} of {len(rules.plan.cells)} cells did not finish. The rest are in {rules.run_folder}."
@@ -145,7 +153,7 @@ def write_files(plan: Plan, results: Results, folder: Path) -> None:
     write_text(page(report), "report.html")
 
 
-def _replace_files(draft: Path, folder: Path) -> None:
+def _replace_files(draft: Path, folder: Path) -> list[Path]:
     """Move the new files in, and delete those of an earlier run that this one does not have."""
     listing = folder / ".files"
     earlier = listing.read_text().splitlines() if listing.exists() else []
@@ -156,3 +164,4 @@ def _replace_files(draft: Path, folder: Path) -> None:
     for name in names:
         (folder / name).parent.mkdir(exist_ok=True)
         (draft / name).replace(folder / name)
+    return names

@@ -134,23 +134,23 @@ def test_keyed_vectors_are_left_as_they_were(tmp_path):
 def test_variants_follow_upper_case_and_the_vocabulary_cap(tmp_path):
     vectors = stored(keyed(["Paris", "straße", "paris", "STRASSE", "PARIS"]), tmp_path)
     texts = ["paris", "Strasse", "rome"]
-    assert vectors.variants(texts, True, 100) == [[0, 2, 4], [1, 3], []]
-    assert vectors.variants(texts, True, 3) == [[0, 2], [1], []]
-    assert vectors.variants(texts, False, 100) == [[2], [], []]
-    assert vectors.variants(texts, False, 2) == [[], [], []]
+    assert vectors.first(100).variants(texts, True) == [[0, 2, 4], [1, 3], []]
+    assert vectors.first(3).variants(texts, True) == [[0, 2], [1], []]
+    assert vectors.first(100).variants(texts, False) == [[2], [], []]
+    assert vectors.first(2).variants(texts, False) == [[], [], []]
 
 
 @pytest.mark.parametrize(
     ("text", "fold", "words", "unknown"),
     [
-        ("the dog the", False, ["the", "dog", "the"], 0),
-        ("“dog”. U.S.", False, ["dog", ".", "U.S."], 0),
-        ("DOG dog", True, ["Dog", "dog"], 0),
-        ("The dog", False, ["dog"], 0.5),
-        ("The. u.s.", True, ["the", ".", "U.S."], 0),
-        ("cat. ...", True, ["."] * 4, 0.5),
-        ("cat", True, [], 1),
-        ("", True, [], 0),
+        ("the dog the", False, ["the", "dog", "the"], []),
+        ("“dog”. U.S.", False, ["dog", ".", "U.S."], []),
+        ("DOG dog", True, ["Dog", "dog"], []),
+        ("The dog", False, ["dog"], ["The"]),
+        ("The. u.s.", True, ["the", ".", "U.S."], []),
+        ("cat. ...", True, ["."] * 4, ["cat."]),
+        ("cat", True, [], ["cat"]),
+        ("", True, [], []),
     ],
 )
 def test_a_text_is_the_sum_of_its_known_words(tmp_path, text, fold, words, unknown):
@@ -158,7 +158,7 @@ def test_a_text_is_the_sum_of_its_known_words(tmp_path, text, fold, words, unkno
     vectors = stored(original, tmp_path)
     expected = original.vectors[[original.index_to_key.index(word) for word in words]].sum(axis=0)
     np.testing.assert_allclose(vectors.encode([text], fold)[0], expected, atol=1e-6)
-    assert vectors.unknown_share([text], fold) == unknown
+    assert vectors.unknown_words([text], fold) == [unknown]
 
 
 def test_word_order_cannot_change_a_sum(tmp_path):

@@ -44,7 +44,7 @@ def naive_scores(method, x, a, b, c, pairs, others, m1="weights", m2="weights", 
 
 
 def naive(analogies, items, distractors, method, fold, **options):
-    """For each analogy and candidate set: the answer's rank and whether ties alone cost it the hit, and every candidate's score."""
+    """For each analogy and candidate set: the rank and whether it is lost to ties, and every candidate's score."""
     x = np.concatenate([items, distractors]).astype(np.float64)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     names = [text.upper() if fold else text for text in analogies.texts]

@@ -1,23 +1,24 @@
-"""Stored vectors and distractors outlive code changes. If one of these fails, raise that stage's version."""
+"""Stored vectors outlive code changes. If they move, raise the stage's version."""
 
 import numpy as np
 import pytest
 
 from analogon.data.distractors import make_distractors, spelling_neighbours, words_of
 from analogon.encoders.transformer import load
+from analogon.imports import PACKAGE
 from analogon.models import hub
 from analogon.pipeline import embedding_stages
-from analogon.pipeline.artefact import PACKAGE, fingerprint
-from analogon.pipeline.embedding import VERSIONS, EncoderSettings, plan_embedding, plan_encoder
+from analogon.pipeline.digests import fingerprint
+from analogon.pipeline.embedding import VERSION, EncoderSettings, plan_embedding, plan_encoder
 from analogon.pipeline.sources import plan_data
 from analogon.pipeline.store import Store
 
 TEXTS = ["The rain stopped before the train left.", "The trains stop, then they leave."]
 
 
-def test_distractors_are_those_of_their_version():
+def test_the_draw_of_distractors_stays_so_that_their_vectors_serve_again():
     made = make_distractors(TEXTS, spelling_neighbours(words_of(TEXTS)))
-    assert (VERSIONS["distractors"], fingerprint([each.text for each in made])) == ("1", "25d0eebeb1dd10c1")
+    assert fingerprint([each.text for each in made]) == "25d0eebeb1dd10c1"
 
 
 @pytest.mark.parametrize(
@@ -25,12 +26,12 @@ def test_distractors_are_those_of_their_version():
 )
 def test_vectors_are_those_of_their_version(pooling, expected):
     vectors = load(hub.download("sentence-transformers/all-MiniLM-L6-v2"), pooling=pooling).encode(TEXTS)
-    assert VERSIONS["embed"] == "1"
+    assert VERSION.startswith("1.")
     assert vectors[:, 0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_int8_is_fitted_on_the_sample_of_its_version():
-    assert (VERSIONS["embed"], fingerprint((PACKAGE / "encoders/int8.txt").read_text())) == (
+    assert (VERSION.partition(".")[0], fingerprint((PACKAGE / "encoders/int8.txt").read_text())) == (
         "1",
         "c0a2890c476f1331",
     )
@@ -48,7 +49,7 @@ def test_an_interrupted_embedding_resumes_after_its_last_chunk(tmp_path, pair_fo
 
     monkeypatch.setattr(embedding_stages, "_CHUNK", 8)
     encoder = plan_encoder(EncoderSettings(model="flaky"), "cpu", live=Flaky())
-    embedded = plan_embedding(encoder, plan_data(str(pair_folder)), None, None, None)
+    embedded = plan_embedding(encoder, plan_data(str(pair_folder)), None)
     with pytest.raises(KeyboardInterrupt):
         Store(tmp_path / "broken").get(embedded)
     resumed = np.load(Store(tmp_path / "broken").get(embedded).path / "vectors.npy")

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from analogon.errors import AnalogonError
 from analogon.evaluation import wordnet
 from analogon.generators.protocol import Output
-from analogon.pipeline import generation, generation_shards
+from analogon.pipeline import generation_shards
+from analogon.pipeline.artefact import code_version
 from analogon.pipeline.generation import GeneratorSettings, plan_generation, solve
 from analogon.pipeline.sources import plan_data
 from analogon.pipeline.store import Store
@@ -64,13 +65,13 @@ def test_one_shard_three_shards_and_a_killed_run_give_the_same_answers(tmp_path,
 
 def test_a_new_metric_parser_or_separator_changes_the_score_and_no_generation(monkeypatch):
     before, parsed_otherwise = plan("some/model"), plan("some/model", separator="=>")
-    read = Path.read_text
+    read = Path.read_bytes
     for name in ("text.py", "text_answers.py"):
-        generation.code_version.cache_clear()
+        code_version.cache_clear()
         with monkeypatch.context() as patch:
-            patch.setattr(Path, "read_text", lambda p, n=name, **how: read(p, **how) + "#" * (p.name == n))
+            patch.setattr(Path, "read_bytes", lambda p, n=name: read(p) + b"#" * (p.name == n))
             after = plan("some/model")
-        generation.code_version.cache_clear()
+        code_version.cache_clear()
         assert len({before.key, after.key, parsed_otherwise.key}) == 3
         assert len({score.inputs["shard0"].key for score in (before, after, parsed_otherwise)}) == 1
 

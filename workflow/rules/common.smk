@@ -9,12 +9,12 @@ from snakemake.exceptions import WorkflowError
 from snakemake.settings.types import DeploymentMethod, Quietness
 
 from analogon.errors import AnalogonError
-from analogon.pipeline.config import parse_config
+from analogon.pipeline.config import parse_config, read_config_file
 from analogon.pipeline.failures import without_chatter, without_environment, without_recipe
 from analogon.pipeline.plan import plan
 from analogon.pipeline.preflight import preflight
 from analogon.pipeline.resources import Site
-from analogon.pipeline.rules import Rules, conda_python
+from analogon.pipeline.rules import LINKS, Rules, conda_python
 
 STARTED = time.time()
 
@@ -66,8 +66,9 @@ def short_group(stage):
 defaults = workflow.resource_settings.default_resources or {}
 described_site = explained(lambda: Site.of({name: resource.raw for name, resource in defaults.items()}))
 in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-python = conda_python(Path(".snakemake", "analogon")) if in_conda else (sys.executable,)
+python = conda_python(LINKS) if in_conda else (sys.executable,)
 scripts = Path(workflow.basedir) / "workflow" / "scripts"
+explained(lambda: [read_config_file(Path(file)) for file in workflow.configfiles])
 jobs = Rules(explained(lambda: plan(parse_config(config))), scripts, python, site)
 
 logger.addFilter(without_recipe)

@@ -4,7 +4,7 @@ rule tables:
         jobs.targets(),
     output:
         marker=jobs.run_marker,
-        summary=jobs.run_folder / "summary.txt",
+        summary=jobs.run_marker.with_name("summary.txt"),
     log:
         jobs.log("tables", jobs.plan.config.name),
     localrule: True

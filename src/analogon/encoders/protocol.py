@@ -1,12 +1,21 @@
 """What an encoder is, and the check that every encoder's output must pass."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from analogon.errors import AnalogonError
+
+
+class Known(IntEnum):
+    """How much of a text an encoder can read."""
+
+    WHOLLY = 0
+    PARTLY = 1
+    NOT = 2  # nothing of it, or too little to tell it from another text
 
 
 @runtime_checkable

@@ -2,17 +2,17 @@
 
 import json
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress, islice
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 lazy from scipy.sparse import csr_array
 
+from analogon.data.words import is_unspaced, split_words
 from analogon.encoders import fasttext_model
 from analogon.encoders.nearest import nearest_rows
 from analogon.encoders.vector_files import Vectors
@@ -36,14 +36,16 @@ class WordVectors:
 
     @cached_property
     def words(self) -> list[str]:
-        return json.loads((self.folder / "words.json").read_text())
+        return json.loads((self.folder / "words.json").read_text())[: len(self.matrix)]
 
-    def variants(self, texts: Sequence[str], fold: bool, max_vocab: int | None = None) -> list[list[int]]:
-        """Each text's rows among the first `max_vocab`, earliest first. `fold` compares in upper case."""
+    def first(self, count: int | None) -> WordVectors:
+        return replace(self, matrix=self.matrix[:count])
+
+    def variants(self, texts: Sequence[str], fold: bool) -> list[list[int]]:
+        """Each text's rows, earliest first. `fold` compares in upper case."""
         keys = [text.upper() for text in texts] if fold else texts
         rows: dict[str, list[int]] = {key: [] for key in keys}
-        words = islice(self.words, max_vocab)
-        for row, word in enumerate(map(str.upper, words) if fold else words):
+        for row, word in enumerate(map(str.upper, self.words) if fold else self.words):
             if word in rows:
                 rows[word].append(row)
         return [list(rows[key]) for key in keys]
@@ -67,14 +69,19 @@ class WordVectors:
         model = _model(source)
         vectors = np.empty((len(texts), self.matrix.shape[1]), np.float32)
         for row, text in enumerate(texts):
-            vectors[row] = model.get_sentence_vector(text.replace("\n", " "))
+            vectors[row] = model.get_sentence_vector(
+                " ".join(split_words(text)) if is_unspaced(text) else text.replace("\n", " ")
+            )
         return vectors
 
-    def unknown_share(self, texts: Sequence[str], fold: bool) -> float:
-        """The share of tokens that the vocabulary lacks. A fastText .bin gives those subword vectors."""
-        counts = Counter(chain.from_iterable(map(str.split, texts)))
-        _, known = self._look_up(list(counts), fold)
-        return 1 - sum(compress(counts.values(), known)) / counts.total() if counts else 0.0
+    def unknown_words(self, texts: Sequence[str], fold: bool) -> list[list[str]]:
+        """Each text's words that the vocabulary lacks. A fastText .bin gives those subword vectors."""
+        split = list(map(split_words, texts))
+        tokens = list(set(chain.from_iterable(split)))
+        known = set(compress(tokens, self._look_up(tokens, fold)[1]))
+        return [
+            [word for word in words if word not in known and any(map(str.isalnum, word))] for words in split
+        ]
 
     def neighbours(
         self, words: Sequence[str], source: Path | None = None, count: int = 20, max_length: int = 25
@@ -94,12 +101,12 @@ class WordVectors:
         return found
 
     def _sums(self, texts: Sequence[str], fold: bool, source: Path | None) -> Vectors:
-        tokens = sorted(set(chain.from_iterable(map(str.split, texts))))
+        tokens = sorted(set(chain.from_iterable(map(split_words, texts))))
         table = self._vectors(tokens, self._look_up(tokens, fold)[0], source)
         numbers = {token: number for number, token in enumerate(tokens)}
         sums = np.empty((len(texts), table.shape[1]), np.float32)
         for start in range(0, len(texts), _BLOCK):
-            split = [text.split() for text in texts[start : start + _BLOCK]]
+            split = [split_words(text) for text in texts[start : start + _BLOCK]]
             columns = np.fromiter(map(numbers.__getitem__, chain.from_iterable(split)), np.intp)
             ends = np.cumsum([0, *map(len, split)])
             counts = csr_array((np.ones(len(columns)), columns, ends), shape=(len(split), len(tokens)))

@@ -1,8 +1,9 @@
 """Hugging Face and sentence-transformers models, run on batches that need no padding."""
 
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ lazy import transformers
 lazy from sentence_transformers import SentenceTransformer
 lazy from sentence_transformers.util import batch_to_device
 
+from analogon.encoders.protocol import Known
 from analogon.errors import AnalogonError
 from analogon.models.onednn import OneDnnLinear
 from analogon.models.placement import choose_device, loading
@@ -53,6 +55,27 @@ class EqualLengthEncoder(ABC):
             vectors.update(zip(batch, embedded, strict=True))
             self.on_progress(len(batch))
         return np.stack([vectors[each] for each in tokens])
+
+    def count_cut(self, texts: list[str]) -> int:
+        before = self.truncated
+        self._tokenize(texts)
+        return self.truncated - before
+
+    def knows(self, texts: list[str]) -> NDArray[np.int8]:
+        """A `Known` for each of a set's texts, by where the tokenizer gives its unknown token."""
+        unknown = self.tokenizer.unk_token_id
+        read = list(map(tuple, self.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]))
+        times = Counter(read)
+        says_something = cache(
+            lambda token: token != unknown and any(map(str.isalnum, self.tokenizer.decode([token])))
+        )
+
+        def known(tokens: Tokens) -> Known:
+            if unknown not in tokens:
+                return Known.WHOLLY
+            return Known.PARTLY if times[tokens] == 1 and any(map(says_something, tokens)) else Known.NOT
+
+        return np.array(list(map(known, read)), np.int8)
 
     def _tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         prompted = [self.prompt + text for text in texts]

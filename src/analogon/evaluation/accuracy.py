@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.intervals import Resampled, by_relation, groups
@@ -10,14 +11,18 @@ from analogon.evaluation.outcomes import Outcomes
 
 
 def accuracy_rows(
-    analogies: AnalogySet, outcomes: Outcomes, skip_unknown: bool = True
+    analogies: AnalogySet,
+    outcomes: Outcomes,
+    skip_unknown: bool = True,
+    partly_known: NDArray[np.bool_] | bool = False,
 ) -> list[dict[str, Any]]:
     """Scores overall, by category and by relation. An analogy with an unknown term is skipped, or is a miss."""
     rank = outcomes.rank
     counted = outcomes.known if skip_unknown else np.ones(len(rank), bool)
     values = {
         "n": counted,
-        "known": outcomes.known,
+        "known": outcomes.known & np.logical_not(partly_known),
+        "tied": outcomes.tied,
         "top1": rank == 1,
         "top5": (rank >= 1) & (rank <= 5),
         "mrr": (rank > 0) / np.maximum(rank, 1),
@@ -45,7 +50,7 @@ def accuracy_rows(
             "top1_macro": float(np.mean(sums["top1"][scored] / sums["n"][scored])) if scored else None,
             "top1_low": low,
             "top1_high": high,
-            **{name: share[name] for name in ("top5", "mrr", "ceiling")},
+            **{name: share[name] for name in ("top5", "mrr", "ceiling", "tied")},
             "skipped": asked - n,
             "coverage": total["known"] / asked,
             **{name: share[name] for name in ("is_a", "is_b", "is_c", "is_distractor")},

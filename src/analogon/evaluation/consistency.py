@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analogon.data.analogies import AnalogySet, Relation
+from analogon.errors import listed
 from analogon.evaluation.intervals import by_relation, groups
 from analogon.evaluation.outcomes import combine
 from analogon.evaluation.ranks import rank
 from analogon.evaluation.space import Rows, Space
-from analogon.progress import notice
+from analogon.notes import note
 from analogon.solvers.arithmetic import nearest_c
 from analogon.solvers.protocol import Matrix, Solver, unit
 
@@ -21,7 +22,7 @@ MOST_PAIRS = 1000  # the work grows with their square, so a larger relation is s
 
 def consistency_rows(analogies: AnalogySet, space: Space) -> list[dict[str, Any]]:
     """Each relation's scores, and their means by category and overall. `n` counts pairs."""
-    scores = []
+    scores, without = [], []
     for relation, nearest in zip(analogies.relations, _nearest_is_b(analogies, space), strict=True):
         rows = space.row[relation.pairs]
         known = (rows >= 0).all(axis=1)
@@ -30,12 +31,15 @@ def consistency_rows(analogies: AnalogySet, space: Space) -> list[dict[str, Any]
         first, second = (rows if len(rows) <= MOST_PAIRS else rng.choice(rows, MOST_PAIRS, replace=False)).T
         pcs, ocs = offset_consistency(unit(space.vectors[first]), unit(space.vectors[second]), second, rng)
         if pcs is None and ocs is not None:
-            notice(
-                f"'{relation.name}' has no PCS: one answer covers over half its pairs, so no shuffle exists."
-            )
+            without.append(relation.name)
         is_b = float(nearest[known].mean()) if len(rows) else None
         scores.append(
             {"n": len(rows), "skipped": int((~known).sum()), "pcs": pcs, "ocs": ocs, "nearest_is_b": is_b}
+        )
+
+    if without:
+        note(
+            f"{len(without):,} relation(s) have no PCS, as one answer covers over half their pairs: {listed(without)}."
         )
 
     def row(level: str, group: str, relations: list[int]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 # A candidate ties with the answer if their unit vectors, or their float64 scores, are this close.
 SAME_VECTOR, SAME_SCORE = 1e-6, 1e-12
 TOP = 5
+COMMON_POOL = "vocabulary=set"  # among a row's options: word vectors compete among the set's own texts
 
 # Whether each candidate set keeps the premises, and whether it adds the distractors.
 CANDIDATE_SETS = frozendict(

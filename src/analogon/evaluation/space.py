@@ -24,6 +24,10 @@ class Ragged:
         sizes = np.fromiter(map(len, lists), np.int64, len(lists))
         return cls(np.append(0, sizes.cumsum()), np.fromiter(chain.from_iterable(lists), np.int64))
 
+    def without(self, emptied: NDArray[np.bool_]) -> Ragged:
+        sizes = np.diff(self.starts)
+        return Ragged(np.append(0, (sizes * ~emptied).cumsum()), self.values[~emptied.repeat(sizes)])
+
     def gather(self, which: NDArray[np.integer]) -> tuple[Rows, Rows]:
         """The values of the chosen lists, and for each value its list's place in `which`."""
         sizes = self.starts[which + 1] - self.starts[which]
@@ -31,6 +35,11 @@ class Ragged:
         return self.values[
             np.arange(len(owner)) + (self.starts[which] - sizes.cumsum() + sizes)[owner]
         ], owner
+
+
+def folds_apart(texts: Sequence[str]) -> bool:
+    """Whether distinct texts stay distinct in upper case. Turkish sınır and sinir, or Maße and Masse, do not."""
+    return len(set(map(str.upper, texts))) == len(texts)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A model behind an OpenAI-compatible server."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -10,13 +9,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from threading import Event, Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import openai
+from openai.types import Completion
 
 from analogon.errors import AnalogonError
 from analogon.generators.prompt import BLANK_LINE, fill
 from analogon.generators.protocol import Output, Premises
+from analogon.notes import note
+from analogon.progress import notice
+
+SPOT_CHECKS = 4  # questions that are asked again before a job resumes
 
 
 @dataclass(frozen=True)
@@ -77,21 +81,33 @@ class Server:
         return os.environ.get(self.api_key_env, "").strip() if self.api_key_env else ""
 
 
+class Reply(NamedTuple):
+    prompt: str
+    seed: int
+    text: str
+    truncated: bool
+    server: str  # what the server said of itself
+
+
 class Journal:
     """Each reply as it arrives, so that a restart pays for none twice."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, Lock()
-        self.replies: dict[int, Output] = {}
+        self.replies: dict[tuple[str, int], Reply] = {}
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with suppress(ValueError):  # a line that a kill cut short
-                place, text, truncated = json.loads(line)
-                self.replies[place] = Output(text, truncated)
+                reply = Reply(*json.loads(line))
+                self.replies[reply[:2]] = reply
 
-    def add(self, place: int, output: Output) -> None:
+    def add(self, reply: Reply) -> None:
         with self._lock, self._path.open("a", encoding="ascii") as file:
-            file.write("\n" + json.dumps([place, output.text, output.truncated]))
-            self.replies[place] = output
+            file.write("\n" + json.dumps(reply))
+            self.replies[reply[:2]] = reply
+
+    def clear(self) -> None:
+        self._path.unlink()
+        self.replies.clear()
 
 
 @dataclass(frozen=True)
@@ -102,7 +118,7 @@ class Served:
     temperature: float
     max_new_tokens: int
     chat: bool
-    work: Path  # for journals
+    work: Path  # for the journal
     extra_body: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -115,25 +131,61 @@ class Served:
     def _client(self) -> openai.OpenAI:
         return self.server.connect()
 
-    def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
-        client, failed = self._client, Event()
-        name = hashlib.sha256(json.dumps([seed, list(premises)]).encode()).hexdigest()[:16]
-        journal = Journal(self.work / f"replies-{name}.jsonl")
+    @cached_property
+    def _journal(self) -> Journal:
+        return Journal(self.work / "replies.jsonl")
 
-        def ask(place: int) -> None:
-            if place in journal.replies or failed.is_set():
+    def may_resume(self) -> bool:
+        """Whether the server still answers as it did before the job stopped. If not, those replies go."""
+        earlier = list(self._journal.replies.values())
+        servers, unsteady = {reply.server for reply in earlier}, False
+        for reply in earlier[:: len(earlier) // SPOT_CHECKS or 1][:SPOT_CHECKS]:
+            again = self._ask(*reply[:2])
+            # A server that does not repeat itself may differ from the journal and still be the same.
+            if again.server not in servers or (
+                again.text != reply.text and self._ask(*reply[:2]).text == again.text
+            ):
+                notice(f"The server no longer answers as it did for '{self.model}', so all is asked again.")
+                self._journal.clear()
+                return False
+            unsteady |= again.text != reply.text
+        if unsteady:
+            note(
+                "The job resumed on a server that does not repeat itself: only names say that the model stayed."
+            )
+        return True
+
+    def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
+        journal, failed, _ = self._journal, Event(), self._client
+        questions = [(fill(self.template, each), seed + place) for place, each in enumerate(premises)]
+
+        def ask(question: tuple[str, int]) -> None:
+            if question in journal.replies or failed.is_set():
                 return
             try:
-                journal.add(place, self._ask(client, fill(self.template, premises[place]), seed + place))
-            except (openai.OpenAIError, ValueError) as error:
+                journal.add(self._ask(*question))
+            except AnalogonError:
                 failed.set()
-                raise self.server.explain(error) from None
+                raise
 
         with ThreadPoolExecutor(self.server.concurrency) as pool:
-            list(pool.map(ask, range(len(premises))))
-        return [journal.replies[place] for place in range(len(premises))]
+            list(pool.map(ask, questions))
+        return [Output(reply.text, reply.truncated) for reply in map(journal.replies.__getitem__, questions)]
 
-    def _ask(self, client: Any, prompt: str, seed: int) -> Output:
+    def _ask(self, prompt: str, seed: int) -> Reply:
+        try:
+            reply = self._request(self._client, prompt, seed)
+            if not getattr(reply, "choices", None):
+                raise ValueError(f"its reply holds no completion: {reply}")
+        except (openai.OpenAIError, ValueError) as error:
+            raise self.server.explain(error) from None
+        choice = reply.choices[0]
+        text = (choice.message.content or "") if self.chat else choice.text.partition(BLANK_LINE)[0]
+        return Reply(
+            prompt, seed, text, choice.finish_reason == "length", f"{reply.model} {reply.system_fingerprint}"
+        )
+
+    def _request(self, client: Any, prompt: str, seed: int) -> Any:
         # OpenAI's newer chat models take only the newer name, and many other servers only the older.
         limit = "max_completion_tokens" if self.chat and self.server.base_url is None else "max_tokens"
         options = {
@@ -141,14 +193,10 @@ class Served:
             "temperature": self.temperature,
             "seed": seed % 2**31,
             limit: self.max_new_tokens,
-            "extra_body": self.extra_body,
         }
         if self.chat:
-            reply = client.chat.completions.create(messages=[{"role": "user", "content": prompt}], **options)
-        else:
-            reply = client.completions.create(prompt=prompt, stop=[BLANK_LINE], **options)
-        if not getattr(reply, "choices", None):
-            raise ValueError(f"its reply holds no completion: {reply}")
-        choice = reply.choices[0]
-        text = (choice.message.content or "") if self.chat else choice.text.partition(BLANK_LINE)[0]
-        return Output(text, choice.finish_reason == "length")
+            messages = [{"role": "user", "content": prompt}]
+            return client.chat.completions.create(messages=messages, extra_body=self.extra_body, **options)
+        # OpenAI is giving up this endpoint. Other servers keep it, for models that have no chat template.
+        body = {"prompt": prompt, "stop": [BLANK_LINE], **options, **self.extra_body}
+        return client.post("/completions", body=body, cast_to=Completion)

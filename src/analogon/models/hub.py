@@ -65,6 +65,12 @@ def pinned(model: str, revision: str, trusted: bool = False, file: str | None = 
     return (_snapshot(model, revision, file) or download(model, revision, trusted, file)) / (file or "")
 
 
+def cached_folder(model: str, commit: str) -> Path | None:
+    """The folder of a fetched model, if it is still there. It uses no network."""
+    config = try_to_load_from_cache(model, "config.json", revision=commit)
+    return Path(config).parent if isinstance(config, str) else None
+
+
 def read_config(folder: Path) -> dict:
     try:
         return json.loads((folder / "config.json").read_text(encoding="utf-8"))

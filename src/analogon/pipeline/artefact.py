@@ -1,17 +1,16 @@
 """An artefact is the recipe for one stored result, and is named by what makes it."""
 
-import hashlib
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
+from importlib.machinery import PathFinder
 from typing import Any
 
-from analogon.pipeline.digests import Local
+from analogon.imports import PACKAGE, needed
+from analogon.pipeline.digests import Local, digest, fingerprint
 
-PACKAGE = Path(__file__).parents[1]
+CHEAP = None  # the version of a stage that follows its code
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,17 +18,25 @@ class Artefact:
     stage: str  # the folder in the store, and the workflow's rule
     slug: str  # for people; it must follow from the keyed fields, or two configs would not share the work
     build: str  # "module:function", called with a Job; it returns facts for the manifest
-    version: str  # raised by hand for costly stages, `code_version` for cheap ones
+    version: str | None  # raised by hand for costly stages; see `kin`
     settings: Mapping[str, Any] = field(default_factory=dict)  # JSON; everything that changes the result
     inputs: Mapping[str, Artefact] = field(default_factory=dict)
     files: Mapping[str, Local] = field(default_factory=dict)  # keyed by content, not by path
     hints: Mapping[str, Any] = field(default_factory=dict)  # not keyed: devices, memory, labels
 
+    @property
+    def is_costly(self) -> bool:
+        return self.version is not CHEAP
+
+    @property
+    def _version(self) -> str:
+        return self.version or code_version(self.build.partition(":")[0])
+
     @cached_property
     def key(self) -> str:
         inputs = {name: upstream.key for name, upstream in self.inputs.items()}
         files = {name: local.digest for name, local in self.files.items()}
-        return fingerprint([self.stage, self.version, dict(self.settings), inputs, files])
+        return fingerprint([self.stage, self._version, dict(self.settings), inputs, files])
 
     @cached_property
     def name(self) -> str:
@@ -41,7 +48,8 @@ class Artefact:
         return {
             "name": self.name,
             "build": self.build,
-            "version": self.version,
+            "version": self._version,
+            "costly": self.is_costly,
             "settings": dict(self.settings),
             "inputs": {name: upstream.name for name, upstream in self.inputs.items()},
             "files": {name: [str(local.path), local.digest] for name, local in self.files.items()},
@@ -59,18 +67,22 @@ def with_upstream(artefacts: Iterable[Artefact], seen: set[str] | None = None) -
             yield artefact
 
 
-def fingerprint(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
 def slugify(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "x"
 
 
 @cache
-def code_version(*patterns: str) -> str:
-    """A digest of the package's source files that match `patterns`, such as "solvers/*.py"."""
-    matches = [sorted(PACKAGE.glob(pattern)) for pattern in patterns]
-    if not all(matches):
-        raise LookupError(f"One of {patterns} matches no source file")
-    return fingerprint([path.read_text(encoding="utf-8") for paths in matches for path in paths])
+def code_version(module: str) -> str:
+    """A digest of a module of this package, of all that it imports from it, and of the data files beside them."""
+    package = PathFinder.find_spec(PACKAGE.name, [str(PACKAGE.parent)])
+    # The package's own __init__ only hands out the API, which imports everything.
+    sources = needed(
+        module, lambda top: package if top == PACKAGE.name else None, apart=PACKAGE.name
+    ).values()
+    beside = {
+        file
+        for folder in {each.parent for each in sources}
+        for file in folder.glob("[!.]*.*")
+        if file.suffix != ".py"
+    }
+    return fingerprint([digest(file) for file in sorted({*sources, *beside})])

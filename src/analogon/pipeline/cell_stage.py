@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
-from analogon.errors import AnalogonError
 from analogon.evaluation.accuracy import accuracy_rows
 from analogon.evaluation.outcomes import CANDIDATE_SETS, TOP, Outcomes, Ranks, combine
-from analogon.pipeline.store import Job, Stored
+from analogon.notes import note
+from analogon.pipeline.fitted_notes import fitted_notes
+from analogon.pipeline.pools import likeness, note_cut, nothing_known
+from analogon.pipeline.stored import Job, Stored
 lazy from analogon.evaluation.reranking import Reading, rerank
 lazy from analogon.solvers.reranked import rescore
 
@@ -41,24 +43,51 @@ def build_cell(job: Job) -> dict[str, Any]:
         # A vocabulary's words are not read: likelihoods compare only texts that have words in common.
         if items.facts["vocabulary"]:
             options, signature["reader"] = options | {"fluency": False}, None
+        elif "likelihood" in job.inputs:
+            note_cut(job.inputs["likelihood"], "texts for the reader")
         first = items.manifest["signature"]["solver"].removeprefix("calibrated")
         signature["solver"] = (
             f"reranked{first},shortlist={outcomes.top.shape[1]},fluency={options['fluency']}"
         )
         outcomes = rerank(outcomes, load_reading(job.inputs, outcomes), partial(rescore, **options))
 
-    truncated = sum(
-        job.inputs[pool].facts["truncated"] for pool in ("items", "distractors") if pool in job.inputs
+    pools = [job.inputs[pool].facts for pool in ("items", "distractors") if pool in job.inputs]
+    sizes = {
+        "truncated": sum(pool["truncated"] for pool in pools),
+        "pool_size": sum(pool["size"] for pool in pools),
+    }
+    partly = np.load(items.path / "partly_known.npy")
+    partly = np.concatenate(
+        [partly[r.pairs].any(axis=1)[r.questions].any(axis=1) for r in analogies.relations]
     )
-    rows = accuracy_rows(analogies, outcomes, skip_unknown=oov == "skip")
+    rows = accuracy_rows(analogies, outcomes, oov == "skip", partly)
+    _note_coverage(outcomes.known, partly, oov)
+    own = fitted_notes(analogies) if options else {}
     table = pa.Table.from_pylist(
-        [{"split": items.facts["split"]} | row | {"truncated": truncated} for row in rows]
+        [
+            {"split": items.facts["split"]}
+            | row
+            | sizes
+            | {"notes": own.get((row["level"], row["group"]), "")}
+            for row in rows
+        ]
     )
     pq.write_table(table, job.out / "rows.parquet")
     with pq.ParquetWriter(job.out / "analogies.parquet", _EACH, compression="zstd") as file:
         for part in _each_analogy(job.inputs, analogies, outcomes):
             file.write_table(part)
-    return {"signature": signature}
+    counted, case = outcomes.known | (oov == "miss"), items.manifest["signature"]["case"]
+    return {"signature": signature, "like": likeness(counted, items.facts["pool"], items.facts["size"], case)}
+
+
+def _note_coverage(known: np.ndarray, partly: np.ndarray, oov: str) -> None:
+    if count := int((~known).sum()):
+        fate = "are skipped" if oov == "skip" else "count as wrong"
+        note(f"{count:,} of {len(known):,} analogies have a term that the encoder cannot read, and {fate}.")
+    if count := int((known & partly).sum()):
+        note(
+            f"{count:,} of {len(known):,} analogies are scored though the encoder reads only part of a term."
+        )
 
 
 def load_outcomes(inputs: Mapping[str, Stored], candidates: str) -> tuple[AnalogySet, Outcomes]:
@@ -69,9 +98,7 @@ def load_outcomes(inputs: Mapping[str, Stored], candidates: str) -> tuple[Analog
         keep_premises=CANDIDATE_SETS[candidates][0],
     )
     if not outcomes.known.any():
-        raise AnalogonError(
-            "Every analogy has a term that the encoder does not know. Check its language, --case and --max-vocab."
-        )
+        raise nothing_known("analogy", items.facts["lacking"])
     return AnalogySet.load(inputs["data"].path).select(items.facts["split"]), outcomes
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from analogon.errors import AnalogonError
@@ -16,7 +18,14 @@ from analogon.pipeline.training import TrainedModelSettings
 Split = Literal["train", "validation", "test", "all"]
 Candidates = Literal["neither", "distractors", "premises", "both"]
 
-_FOR_ENCODERS = {"solvers", "candidates", "pcs", "case", "max_vocab", "oov"}
+_FOR_ENCODERS = {"solvers", "candidates", "pcs", "case", "vocabulary", "max_vocab", "oov"}
+
+
+class Dataset(Settings):
+    path: str
+    columns: dict[
+        str, Annotated[str, Field(coerce_numbers_to_str=True)]
+    ] = {}  # by role: a name, or a place from 1
 
 
 class Sweep(Settings):
@@ -30,6 +39,9 @@ class Sweep(Settings):
     candidates: list[Candidates] = Field(["neither", "distractors", "premises", "both"], min_length=1)
     pcs: bool = True
     case: Literal["exact", "fold"] | None = None
+    vocabulary: Literal["own", "set"] | None = (
+        None  # by default the set, if other encoders stand beside word vectors
+    )
     max_vocab: PositiveInt | None = None
     oov: Literal["skip", "miss"] = "skip"
     generators: list[str] = []
@@ -50,7 +62,7 @@ class Config(Settings):
     name: str = Field("default", pattern=r"^\w[\w.-]*$", max_length=100)
     results: str = "results"
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    datasets: dict[str, str] = {}
+    datasets: dict[str, str | Dataset] = {}
     encoders: dict[str, EncoderSettings] = {}
     solvers: dict[str, SolverSettings] = {}
     generators: dict[str, GeneratorSettings] = {}
@@ -73,6 +85,31 @@ class Config(Settings):
             for key in () if sweep["encoders"] else _FOR_ENCODERS:
                 del sweep[key]
         return whole
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        """PyYAML would keep the last of two equal keys, and drop the first without a word."""
+        node, seen = super().compose_mapping_node(anchor), {}
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
+            if (first := seen.setdefault(key.value, key)) is not key:
+                lines = f"lines {first.start_mark.line + 1} and {key.start_mark.line + 1}"
+                raise yaml.YAMLError(
+                    f"the key '{key.value}' stands twice, on {lines}. Join the two, or rename one."
+                )
+        return node
+
+
+def read_config_file(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise AnalogonError(f"Cannot read the config {path}: {error.strerror}.") from error
+    except yaml.YAMLError as error:
+        raise AnalogonError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise AnalogonError(f"{path} is not a config: it needs keys such as 'name' and 'sweeps'.")
+    return content
 
 
 def parse_config(raw: Mapping[str, Any], what: str = "config") -> Config:

@@ -1,14 +1,17 @@
 """Digests of users' files and folders, by content."""
 
+import hashlib
 import json
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import xxhash
 from platformdirs import user_cache_path
 
+from analogon.data.walk import visible_files
 from analogon.errors import AnalogonError
 
 _WORTH_REMEMBERING = 16 << 20  # bytes
@@ -28,14 +31,20 @@ class Local:
         return cls(path, digest(path))
 
 
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
 def digest(path: Path) -> str:
     """A digest of a file's bytes, or of the names and bytes of a folder's visible files."""
     try:
         if not path.is_dir():
             return _file_digest(path)
-        names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-        visible = [name for name in names if not any(part.startswith((".", "__")) for part in name.parts)]
-        listing = [(name.as_posix(), _file_digest(path / name)) for name in visible]
+        listing = [
+            (name.as_posix(), _file_digest(path / name))
+            for name in visible_files(path)
+            if (path / name).is_file()
+        ]
     except OSError as error:
         raise AnalogonError(f"Cannot read {error.filename}: {error.strerror}.") from error
     return xxhash.xxh3_128_hexdigest(json.dumps(listing).encode())

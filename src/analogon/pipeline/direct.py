@@ -11,7 +11,8 @@ from platformdirs import user_cache_path
 from analogon.pipeline.artefact import Artefact, with_upstream
 from analogon.pipeline.plan import Cell
 from analogon.pipeline.preflight import preflight
-from analogon.pipeline.store import Store, Stored
+from analogon.pipeline.store import Store
+from analogon.pipeline.stored import Stored
 
 
 def default_store() -> Store:
@@ -32,18 +33,15 @@ def finished(cells: Sequence[Cell], keep_data: bool = True) -> Iterator[list[tup
     for artefact in with_upstream(wanted):
         if _is_unnamed(artefact, keep_data) or any(each.name in passing for each in artefact.inputs.values()):
             passing.add(artefact.name)
-    if not passing:
-        preflight(wanted, store)
-        yield [(cell, store.get(cell.artefact)) for cell in cells]
-        return
+    preflight([each for each in wanted if each.name not in passing], store)
     with TemporaryDirectory(prefix="analogon-") as folder:
-        scratch = Store(Path(folder))
-        for artefact in with_upstream(wanted):
+        scratch, own = Store(Path(folder), scratch=True), [each for each in wanted if each.name in passing]
+        for artefact in with_upstream(own):
             if artefact.name not in passing:
                 scratch.path(artefact).parent.mkdir(parents=True, exist_ok=True)
                 scratch.path(artefact).symlink_to(store.get(artefact).path.absolute())
-        preflight(wanted, scratch)
-        yield [(cell, scratch.get(cell.artefact)) for cell in cells]
+        preflight(own, scratch)
+        yield [(cell, (scratch if cell.artefact in own else store).get(cell.artefact)) for cell in cells]
 
 
 def _is_unnamed(artefact: Artefact, keep_data: bool) -> bool:

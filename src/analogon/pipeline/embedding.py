@@ -1,6 +1,7 @@
 """Plans for the stages that turn a set into vectors: `vectors`, `distractors` and `embed`."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -9,16 +10,25 @@ from pydantic import JsonValue, NonNegativeInt, PositiveInt
 
 from analogon.errors import AnalogonError
 from analogon.extension import is_factory
-from analogon.pipeline.artefact import Artefact
+from analogon.pipeline.artefact import CHEAP, Artefact
 from analogon.pipeline.digests import Local
 from analogon.pipeline.schema import Settings
 from analogon.pipeline.sources import ModelSource, plan_factory, plan_model
 
-# Raise one when a change moves the values that tests/pipeline/test_embedding_golden.py pins.
-VERSIONS = frozendict(vectors="1", distractors="1", embed="1")
-MAX_VOCAB = 300_000
+# Raise the first number when a change moves the values that tests/pipeline/test_embedding_golden.py pins, and
+# the second when it only adds to what is stored beside them.
+VERSION = "1.1"
 
-_STAGES = "analogon.pipeline.embedding_stages"
+_EMBED = "analogon.pipeline.embedding_stages:build_embed"
+_DISTRACTORS = "analogon.pipeline.distractor_stage:build_distractors"
+_WORD_VECTORS = "analogon.pipeline.word_vector_stages"
+_TAKES = frozendict(
+    {
+        "a factory": {"options", "batch_tokens"},
+        "a word-vector file": {"revision", "file", "pooling"},
+        "a transformer": {"revision", "pooling", "prompt", "precision", "trusted", "batch_tokens"},
+    }
+)
 
 
 class EncoderSettings(Settings):
@@ -47,9 +57,6 @@ class PlannedEncoder:
     hints: dict[str, Any] = field(default_factory=dict)
     vectors: Artefact | None = None  # where it is a table of word vectors
 
-    def case(self, asked: str | None) -> str:
-        return asked or ("fold" if self.vectors else "exact")
-
 
 def plan_encoder(
     settings: EncoderSettings, device: str, source: ModelSource | None = None, live: Any = None
@@ -61,28 +68,27 @@ def plan_encoder(
         own = {"object": uuid.uuid4().hex}
         if not hasattr(live, "index_to_key"):
             return PlannedEncoder(ModelSource("object"), own, hints | {"object": live})
-        vectors = _artefact("vectors", ModelSource("object"), own, {"object": live})
+        vectors = _plan_vectors(ModelSource("object"), own, {"object": live})
         return PlannedEncoder(ModelSource("object"), {"pooling": "sum"}, hints, vectors)
     is_table = bool(settings.file) or Path(settings.model).expanduser().is_file()
-    for_transformers = settings.model_dump(include={"prompt", "precision"}, exclude_defaults=True)
-    if for_transformers and (is_table or is_factory(settings.model)):
-        raise AnalogonError(f"'{min(for_transformers)}' is for transformers, and '{settings.model}' is none.")
+    kind = (
+        "a factory" if is_factory(settings.model) else "a word-vector file" if is_table else "a transformer"
+    )
+    if idle := sorted(settings.model_dump(exclude_defaults=True).keys() - _TAKES[kind] - {"model"}):
+        raise AnalogonError(f"'{idle[0]}' has no effect on '{settings.model}', which is {kind}. Remove it.")
     if is_factory(settings.model):
         return PlannedEncoder(*plan_factory(settings.model, settings.options), hints | {"gpu": True})
-    if settings.options:
-        raise AnalogonError(f"'options' are for a module:factory, and '{settings.model}' is none.")
 
     source = source or plan_model(settings.model, settings.revision, settings.trusted, file=settings.file)
     allowed = ("auto", "sum", "fasttext") if is_table else ("auto", "mean")
     if settings.pooling not in allowed:
-        raise AnalogonError(
-            f"'{settings.model}' is {'a word-vector file' if is_table else 'a transformer'}"
-            f"; its 'pooling' is one of: {', '.join(allowed)}."
-        )
+        raise AnalogonError(f"'{settings.model}' is {kind}; its 'pooling' is one of: {', '.join(allowed)}.")
     if is_table:
         pooling = "sum" if settings.pooling == "auto" else settings.pooling
-        return PlannedEncoder(source, {"pooling": pooling}, hints, _artefact("vectors", source))
-    keyed = settings.model_dump(include={"pooling", "prompt"}) | for_transformers
+        return PlannedEncoder(source, {"pooling": pooling}, hints, _plan_vectors(source, {}, {}))
+    keyed = settings.model_dump(include={"pooling", "prompt"}) | settings.model_dump(
+        include={"precision"}, exclude_defaults=True
+    )
     return PlannedEncoder(source, keyed, hints | {"gpu": True, "trusted": settings.trusted})
 
 
@@ -96,8 +102,14 @@ def plan_distractors(
     data: Artefact, settings: DistractorSettings, neighbours: PlannedEncoder | None
 ) -> Artefact:
     if settings.file:
-        return _artefact(
-            "distractors", ModelSource(data.slug, {"data": data}, {"own": Local.of(settings.file)})
+        return Artefact(
+            "distractors",
+            data.slug,
+            _DISTRACTORS,
+            CHEAP,
+            {},
+            {"data": data},
+            {"own": Local.of(settings.file)},
         )
     source = ModelSource(data.slug, {"data": data})
     if neighbours:
@@ -108,33 +120,28 @@ def plan_distractors(
             )
         inputs = {"data": data, "vectors": neighbours.vectors, **neighbours.source.inputs}
         source = ModelSource(data.slug, inputs, neighbours.source.files)
-    return _artefact("distractors", source, settings.model_dump(include={"seed", "per_kind"}))
+    drawn = settings.model_dump(include={"seed", "per_kind"})
+    return Artefact("distractors", source.slug, _DISTRACTORS, CHEAP, drawn, source.inputs, source.files)
 
 
 def plan_embedding(
     encoder: PlannedEncoder,
     data: Artefact,
     distractors: Artefact | None,
-    case: str | None,
-    max_vocab: int | None,
+    lookup: Mapping[str, Any] = frozendict(),
 ) -> Artefact:
-    """Vectors for the set's own texts or, if they are given, for its distractors."""
+    """Vectors for the set's own texts or, if they are given, for its distractors. `lookup` is for word vectors."""
     inputs = encoder.source.inputs | ({"distractors": distractors} if distractors else {"data": data})
-    settings = encoder.settings
-    if encoder.vectors:
-        inputs |= {"vectors": encoder.vectors}
-        settings = settings | {"case": encoder.case(case), "max_vocab": max_vocab or MAX_VOCAB}
-    slug = f"{encoder.source.slug}-{data.slug}{'-distractors' if distractors else ''}"
-    return _artefact("embed", ModelSource(slug, inputs, encoder.source.files), settings, encoder.hints)
-
-
-def _artefact(
-    stage: str,
-    source: ModelSource,
-    settings: dict[str, Any] | None = None,
-    hints: dict[str, Any] | None = None,
-) -> Artefact:
-    build = f"{_STAGES}:build_{stage}"
-    return Artefact(
-        stage, source.slug, build, VERSIONS[stage], settings or {}, source.inputs, source.files, hints or {}
+    slug, files = (
+        f"{encoder.source.slug}-{data.slug}{'-distractors' if distractors else ''}",
+        encoder.source.files,
     )
+    if not encoder.vectors:
+        return Artefact("embed", slug, _EMBED, VERSION, encoder.settings, inputs, files, encoder.hints)
+    settings, inputs = {**encoder.settings, **lookup}, inputs | {"vectors": encoder.vectors}
+    return Artefact("embed", slug, f"{_WORD_VECTORS}:look_up", CHEAP, settings, inputs, files, encoder.hints)
+
+
+def _plan_vectors(source: ModelSource, settings: dict[str, Any], hints: dict[str, Any]) -> Artefact:
+    build = f"{_WORD_VECTORS}:build_vectors"
+    return Artefact("vectors", source.slug, build, CHEAP, settings, source.inputs, source.files, hints)

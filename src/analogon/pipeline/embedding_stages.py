@@ -1,4 +1,4 @@
-"""The stages that turn a set into vectors."""
+"""The `embed` stage, for an encoder that is run."""
 
 import json
 import sys
@@ -10,116 +10,35 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from analogon.data.analogies import AnalogySet
-from analogon.data.distractors import Distractor, make_distractors, spelling_neighbours, words_of
 from analogon.encoders.protocol import Encoder, checked
 from analogon.errors import AnalogonError
 from analogon.extension import call_factory
 from analogon.models.trained import read_card
+from analogon.pipeline.digests import fingerprint
+from analogon.pipeline.inherited import inherited, texts_of
 from analogon.pipeline.sources import factory_identity, model_folder, model_identity
-from analogon.pipeline.store import Job, Stored
-from analogon.progress import notice, progress
-lazy from analogon.data.read import read_lines
+from analogon.pipeline.stored import Job
+from analogon.progress import progress
 lazy from analogon.encoders import likelihood, transformer
-lazy from analogon.encoders.conversion import convert, convert_keyed_vectors
-lazy from analogon.encoders.static import WordVectors
 
 _CHUNK = 4096  # texts between checkpoints
-_DISTRACTORS = pa.schema({"text": pa.string(), "source": pa.int32(), "kind": pa.string()})
-
-
-def build_vectors(job: Job) -> dict[str, Any]:
-    if "object" in job.hints:
-        return convert_keyed_vectors(job.hints["object"], job.out) | {"identity": factory_identity(job)}
-    return convert(model_folder(job), job.out) | {"identity": model_identity(job)}
-
-
-def build_distractors(job: Job) -> dict[str, Any]:
-    analogies = AnalogySet.load(job.inputs["data"].path)
-    if "own" in job.files:
-        lines, real = dict.fromkeys(read_lines(job.files["own"])), set(analogies.texts)
-        made = [Distractor(line, -1, "own") for line in lines if line not in real]
-        if len(made) < len(lines):
-            notice(
-                f"{len(lines) - len(made)} of the distractors are texts of the set, and stay real candidates."
-            )
-        source = f"file@{job.digests['own'][:8]}"
-    elif analogies.is_words:
-        notice("A set of words gets no made distractors. To add your own, use --distractors FILE.")
-        made, source = [], "none"
-    else:
-        words = words_of(analogies.texts)
-        if vectors := job.inputs.get("vectors"):
-            neighbours = WordVectors.load(vectors.path).neighbours(words, model_folder(job))
-            source = vectors.facts["identity"]
-        else:
-            neighbours, source = spelling_neighbours(words), "spelling"
-        made = make_distractors(analogies.texts, neighbours, **job.settings)
-        source += f",seed={job.settings['seed']},per_kind={job.settings['per_kind']}"
-    pq.write_table(
-        pa.Table.from_pylist([vars(each) for each in made], _DISTRACTORS), job.out / "texts.parquet"
-    )
-    return {
-        "texts": len(made),
-        "words": sum(len(each.text.split()) for each in made),
-        "signature": {"distractors": source},
-    }
-
-
-def distractor_table(distractors: Stored) -> pa.Table:
-    return pq.ParquetFile(distractors.path / "texts.parquet").read()
 
 
 def build_embed(job: Job) -> dict[str, Any]:
-    analogies = AnalogySet.load(job.inputs["data"].path) if "data" in job.inputs else None
-    texts = (
-        list(analogies.texts)
-        if analogies
-        else distractor_table(job.inputs["distractors"])["text"].to_pylist()
-    )
-    if not texts:
+    if not (texts := texts_of(job.inputs)):
         np.save(job.out / "vectors.npy", np.empty((0, 1), np.float32))
         return {"texts": 0}
-    if "vectors" in job.inputs:
-        return _look_up(job, texts, vocabulary=bool(analogies and analogies.is_words))
     with _encoder(job) as (encoder, signature):
-        width, truncated = _encode(job, encoder, texts)
-    if truncated:
-        notice(
-            f"{job.hints['label']}: {truncated} of {len(texts)} texts were cut at the model's length limit."
-        )
-    return {"texts": len(texts), "width": width, "truncated": truncated, "signature": signature}
-
-
-def _look_up(job: Job, texts: list[str], vocabulary: bool) -> dict[str, Any]:
-    stored, settings = job.inputs["vectors"], job.settings
-    table, fold = WordVectors.load(stored.path), settings["case"] == "fold"
-    signature = {"encoder": stored.facts["identity"], "case": settings["case"]}
-    facts: dict[str, Any] = {"texts": len(texts), "width": table.matrix.shape[1], "signature": signature}
-    if vocabulary:
-        variants = table.variants(texts, fold, settings["max_vocab"])
-        (job.out / "variants.json").write_text(json.dumps(variants))
-        first = np.array([rows[0] if rows else -1 for rows in variants])
-        vectors = table.matrix[first] * (first >= 0)[:, None]
-        facts["vocabulary"] = min(len(table.matrix), settings["max_vocab"])
-        signature["vocabulary"] = facts["vocabulary"]
-    else:
-        source = model_folder(job) if job.files or "model" in job.inputs else stored.path
-        # A model with subwords has a vector for every spelling, and needs no stand-in of another case.
-        vectors = table.encode(texts, fold and not table.has_subwords, settings["pooling"], source)
-        if (
-            unknown := table.unknown_share(texts, fold)
-            if "data" in job.inputs and not table.has_subwords
-            else 0
-        ):
-            notice(f"{job.hints['label']} has no vector for {unknown:.1%} of the set's words.")
-        if "data" in job.inputs:
-            signature["pooling"] = settings["pooling"]
-    np.save(job.out / "vectors.npy", vectors)
-    return facts
+        counts_cuts = hasattr(encoder, "count_cut")
+        stored, watched = inherited(job, texts, even_if_cut=counts_cuts)
+        width, truncated = _encode(job, encoder, texts, stored)
+        if stored and counts_cuts:
+            truncated = encoder.count_cut(texts)  # type: ignore[attr-defined]
+        if "data" in job.inputs and hasattr(encoder, "knows"):
+            np.save(job.out / "unknown.npy", encoder.knows(texts))
+    facts = {"texts": len(texts), "encoded": len(texts) - len(stored), "width": width, "truncated": truncated}
+    return facts | {"signature": signature, "watched": watched}
 
 
 @contextmanager
@@ -166,7 +85,7 @@ def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
             part.training = training
 
 
-def _encode(job: Job, encoder: Encoder, texts: list[str]) -> tuple[int, int]:
+def _encode(job: Job, encoder: Encoder, texts: list[str], stored: dict[str, np.ndarray]) -> tuple[int, int]:
     """Write vectors.npy a chunk at a time, and return its width and the number of texts that were cut."""
     together = getattr(encoder, "together", len)  # like lengths fill their batches
     order = sorted(range(len(texts)), key=lambda row: together(texts[row]))
@@ -180,18 +99,18 @@ def _encode(job: Job, encoder: Encoder, texts: list[str]) -> tuple[int, int]:
             encoder.on_progress = bar.update
         for start in range(0, len(texts), _CHUNK):
             rows = order[start : start + _CHUNK]
-            vectors, cut = _checkpointed(
-                job.work / f"chunk-{start}.npz", encoder, [texts[row] for row in rows]
-            )
+            chunk, cut = {texts[row]: stored.get(texts[row]) for row in rows}, 0
+            if missing := [text for text, vector in chunk.items() if vector is None]:
+                made, cut = _checkpointed(job.work / f"chunk-{fingerprint(missing)}.npz", encoder, missing)
+                chunk.update(zip(missing, made, strict=True))
+            vectors: list[Any] = list(chunk.values())
             if not width:
-                width = vectors.shape[1]
+                width = len(vectors[0])
                 layout = {"descr": "<f4", "fortran_order": False, "shape": (len(texts), width)}
                 np.lib.format.write_array_header_1_0(file, layout)
                 header = file.tell()
-            if vectors.shape[1] != width:
-                raise AnalogonError(
-                    f"The encoder gave vectors of width {width} and of width {vectors.shape[1]}."
-                )
+            if others := set(map(len, vectors)) - {width}:
+                raise AnalogonError(f"The encoder gave vectors of width {width} and of width {min(others)}.")
             for row, vector in zip(rows, vectors, strict=True):
                 file.seek(header + row * vector.nbytes)
                 file.write(vector.tobytes())

@@ -1,6 +1,7 @@
 """Planning generation: `generate` shards that keep raw outputs, and a cheap `score` over them."""
 
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from analogon.errors import AnalogonError, unknown
 from analogon.generators import guided, prompt
 from analogon.generators.plain import COPIES
 from analogon.models.trained import read_card
-from analogon.pipeline.artefact import Artefact, code_version
+from analogon.notes import note
+from analogon.pipeline.artefact import CHEAP, Artefact
 from analogon.pipeline.digests import Local
 from analogon.pipeline.generation_settings import GUIDED, GeneratorSettings, plain_url
 from analogon.pipeline.sources import ModelSource, plan_factory, plan_model
@@ -21,6 +23,7 @@ __all__ = ["GeneratorSettings", "plan_generation", "plan_scoring", "plan_wordnet
 # Raise it when the same settings would give other outputs.
 VERSION = "1"
 
+_SNAPSHOT = re.compile(r"openai:(ft:.+|.+-\d{4}-\d\d-\d\d)")
 _GENERATE = "analogon.pipeline.generation_shards"
 _SCORE = "analogon.pipeline.generation_scores"
 
@@ -54,17 +57,15 @@ def plan_generation(
     }
     scoring = {"split": split, "separator": settings.separator if "template" in keyed else None}
     inputs = {"data": data, "wordnet": plan_wordnet(), **shards}
-    return Artefact("score", source.slug, f"{_SCORE}:score_outputs", _scoring_version(), scoring, inputs)
+    return Artefact("score", source.slug, f"{_SCORE}:score_outputs", CHEAP, scoring, inputs)
 
 
 def plan_scoring(data: Artefact, predictions_path: str | Path, split: str | None) -> Artefact:
     """The scores of answers that were made elsewhere."""
     file = Local.of(predictions_path)
-    readers = (f"data/{name}.py" for name in ("tables", "delimited", "text"))
-    version = _scoring_version("pipeline/generation_predictions.py", *readers)
     settings = {"split": split, "format": file.path.suffix.lower()}
     inputs = {"data": data, "wordnet": plan_wordnet()}
-    return Artefact("score", "file", f"{_SCORE}:score_file", version, settings, inputs, {"predictions": file})
+    return Artefact("score", "file", f"{_SCORE}:score_file", CHEAP, settings, inputs, {"predictions": file})
 
 
 def plan_wordnet() -> Artefact:
@@ -87,13 +88,10 @@ def solve(
         "generate", "one", f"{_GENERATE}:generate_one", VERSION, keyed, source.inputs, source.files, hints
     )
     with tempfile.TemporaryDirectory() as results:
-        output = Store(Path(results)).get(one).facts["output"]
-    return parse_answer(output, settings.separator if "template" in keyed else None, a, b, c)[0]
-
-
-def _scoring_version(*more: str) -> str:
-    scoring = ("evaluation/text*.py", "evaluation/intervals.py", "pipeline/generation_scores.py")
-    return code_version(*scoring, "evaluation/wordnet.py", "data/sample.py", "data/analogies.py", *more)
+        facts = Store(Path(results), scratch=True).get(one).facts
+    if facts["truncated"]:
+        note("The reply was cut off at the length limit.")
+    return parse_answer(facts["output"], settings.separator if "template" in keyed else None, a, b, c)[0]
 
 
 def _plan_generator(
@@ -189,6 +187,9 @@ def _plan_served(settings: GeneratorSettings) -> tuple[dict[str, Any], dict[str,
         "temperature": 0 if settings.greedy else settings.temperature,
         "extra_body": settings.extra_body,
     }
+    # OpenAI's dated and fine-tuned models never change. Under any other name a server may serve anything.
+    if url is not None or settings.revision or not _SNAPSHOT.fullmatch(settings.model):
+        keyed["revision"] = settings.revision
     server = settings.model_dump(include={"concurrency", "retries", "timeout"}) | {"api_key_env": key}
     return keyed | _prompting(settings), {"online": True, "server": server}
 

@@ -6,10 +6,10 @@ from analogon.extension import call_factory
 from analogon.generators import plain
 from analogon.generators.protocol import Generator
 from analogon.models.trained import read_card
-from analogon.pipeline.artefact import fingerprint
+from analogon.pipeline.digests import fingerprint
 from analogon.pipeline.generation_settings import SERVED
 from analogon.pipeline.sources import factory_identity, model_folder, model_identity
-from analogon.pipeline.store import Job
+from analogon.pipeline.stored import Job
 lazy from analogon.generators import trained
 lazy from analogon.generators.decoding import Decoder
 lazy from analogon.generators.guided.generator import Guided
@@ -29,7 +29,10 @@ def load_generator(job: Job) -> Generator:
 
 def signature(job: Job, generator: Generator) -> dict[str, Any]:
     settings = job.settings
-    parts = {name: settings.get(name) for name in ("model", "precision", "max_new_tokens", "sample", "seed")}
+    parts = {
+        name: settings.get(name)
+        for name in ("model", "revision", "precision", "max_new_tokens", "sample", "seed")
+    }
     if "template" in settings:
         parts["prompt"] = fingerprint(settings["template"])[:8]
     if settings["kind"] == "factory":

@@ -15,7 +15,7 @@ SERVED, GUIDED = "openai:", "guided:"
 _PROMPTING = {"prompt", "separator", "chat", "greedy", "temperature", "max_new_tokens"}
 _LOADING = {"revision", "trusted", "precision", "batch_size"}
 _LOCAL = _LOADING | {"eta", "top_k", "placement", "gpus", "max_memory"}
-_SERVER = {"base_url", "api_key_env", "concurrency", "retries", "timeout", "extra_body"}
+_SERVER = {"revision", "base_url", "api_key_env", "concurrency", "retries", "timeout", "extra_body"}
 _TAKES = {
     "copy": set(),
     "factory": {"options"},
@@ -44,7 +44,7 @@ class GeneratorSettings(Settings):
     temperature: PositiveFloat = 1.0
     max_new_tokens: PositiveInt | None = None  # by default 200 when prompted, and 300 otherwise
 
-    revision: str | None = None
+    revision: str | None = None  # for a server, the user's own name for the weights that it serves
     trusted: bool = False
     precision: Literal["float32", "bfloat16", "float16", "4bit"] | None = None  # bfloat16 for device: cuda
     batch_size: PositiveInt | None = None
@@ -79,6 +79,8 @@ class GeneratorSettings(Settings):
         changed = set(self.model_dump(exclude_defaults=True))
         if idle := sorted(changed - _TAKES[self.kind] - {"model", "shards"}):
             raise ValueError(f"'{idle[0]}' has no effect on the generator '{self.model}'. Remove it")
+        if self.greedy and (idle := sorted(changed & {"eta", "top_k", "temperature"})):
+            raise ValueError(f"'{idle[0]}' has no effect with 'greedy'. Remove one of them")
         if self.model == SERVED:
             raise ValueError("name the server's model, as in openai:gpt-4o")
         if self.model == GUIDED:

@@ -16,12 +16,13 @@ import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
 from analogon.data.sample import Analogy, sample, spell_out
+from analogon.data.words import nfc
 from analogon.errors import AnalogonError
 from analogon.generators.plain import outputs_of
 from analogon.generators.protocol import Generator, Premises
 from analogon.pipeline.generation_loading import load_generator, signature
-from analogon.pipeline.store import Job, Stored
-from analogon.progress import progress
+from analogon.pipeline.stored import Job, Stored
+from analogon.progress import notice, progress
 lazy from analogon.training.processes import run_in_processes
 
 CHUNK = 256
@@ -51,6 +52,12 @@ def _generate(job: Job) -> dict[str, Any]:
     # Looked up before the model loads, so that every rank finds the same.
     tables = {index: _kept(job.work / f"chunk-{index}.parquet") for index in chunks}
     generator = load_generator(job)
+    # Nothing tells which weights a server has behind a name, unless the user has said so.
+    unpinned = settings.get("revision", "") is None
+    if unpinned and not generator.may_resume():  # type: ignore[attr-defined]
+        for kept in job.work.glob("chunk-*"):
+            kept.unlink()
+        tables = dict.fromkeys(chunks)
     total, done = sum(map(len, chunks.values())), sum(len(table or ()) for table in tables.values())
     with progress("Generating", total, "analogy", done) as bar:
         for index in [index for index, table in tables.items() if table is None]:
@@ -60,12 +67,17 @@ def _generate(job: Job) -> dict[str, Any]:
             _keep(tables[index], job, job.work / f"chunk-{index}.parquet")
             bar.update(len(chunks[index]))
     _keep(pa.concat_tables(tables.values()), job, job.out / OUTPUTS)
-    return {"analogies": total, "resumed": done, "signature": signature(job, generator)}
+    facts = {"analogies": total, "resumed": done, "signature": signature(job, generator)}
+    if unpinned:
+        notice(
+            f"{settings['model']} is asked again on each run. To keep its answers, give it a 'revision' in a config."
+        )
+    return facts | ({"provisional": True} if unpinned else {})
 
 
 def _generate_one(job: Job) -> dict[str, Any]:
     (output,) = outputs_of(load_generator(job), [Premises(*job.settings["premises"])], job.settings["seed"])
-    return {"output": output.text}
+    return {"output": output.text, "truncated": output.truncated}
 
 
 def _answer(generator: Generator, analogies: Sequence[Analogy], seed: int) -> dict[str, list]:
@@ -74,7 +86,9 @@ def _answer(generator: Generator, analogies: Sequence[Analogy], seed: int) -> di
     if round_trip := getattr(generator, "round_trip", None):
         texts = list({text: None for each in analogies for text in each.accepted})
         survives = {
-            text for text, after in zip(texts, round_trip(texts), strict=True) if after.strip() == text
+            text
+            for text, after in zip(texts, round_trip(texts), strict=True)
+            if nfc(after.strip()) == nfc(text)
         }
         ceiling = [not survives.isdisjoint(each.accepted) for each in analogies]
     return {

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from analogon.errors import AnalogonError, unknown
+from analogon.evaluation.outcomes import COMMON_POOL
 from analogon.extension import is_factory
 from analogon.models.trained import read_card
 from analogon.pipeline.artefact import Artefact, with_upstream
@@ -81,15 +82,29 @@ class _Planner:
         self.distractors, self.trained = cache(self._distractors), cache(self._trained)
 
     def retrieval(self, sweep: Sweep, dataset: str) -> Iterator[Cell]:
-        options = _options(
-            case=sweep.case, max_vocab=sweep.max_vocab, oov=None if sweep.oov == "skip" else "miss"
-        )
+        tables = [
+            name not in self.config.trained and bool(self.encoder(name, None).vectors)
+            for name in sweep.encoders
+        ]
+        if not any(tables) and (sweep.max_vocab or sweep.vocabulary == "own"):
+            option = "--max-vocab ('max_vocab')" if sweep.max_vocab else "--vocabulary own"
+            raise AnalogonError(
+                f"{option} is for word vectors, and none of these encoders is one. Remove it."
+            )
+        # Word vectors that compete among their whole vocabulary cannot be compared with other encoders.
+        vocabulary = sweep.vocabulary or ("own" if all(tables) else "set")
+        lookup = {"case": sweep.case, "max_vocab": sweep.max_vocab}
+        chosen = _options(**lookup, oov=None if sweep.oov == "skip" else "miss")
         for name, seed in product(sweep.encoders, sweep.seeds):
             trained = self.trained(name, dataset, seed) if name in self.config.trained else None
             encoder, data = self.encoder(name, trained), self.data(dataset)
-            items = plan_embedding(encoder, data, None, sweep.case, sweep.max_vocab)
-            made = plan_embedding(encoder, data, self.distractors(dataset), sweep.case, sweep.max_vocab)
-            pools = Pools(data, items, made, encoder.case(sweep.case))
+            items = plan_embedding(encoder, data, None, lookup | {"vocabulary": vocabulary})
+            pools = Pools(
+                data, items, plan_embedding(encoder, data, self.distractors(dataset), lookup), sweep.case
+            )
+            options = ", ".join(
+                filter(None, [chosen, COMMON_POOL * bool(encoder.vectors and vocabulary == "set")])
+            )
             labels = {"dataset": dataset, "encoder": name}
             if sweep.pcs:
                 more = {"options": options, "seed": seed if trained else None}
@@ -159,7 +174,8 @@ class _Planner:
         return None
 
     def _data(self, name: str) -> Artefact:
-        return plan_data(self.config.datasets.get(name, name))
+        given = self.config.datasets.get(name, name)
+        return plan_data(given) if isinstance(given, str) else plan_data(given.path, given.columns)
 
     def _trained(self, name: str, dataset: str, seed: int) -> Artefact:
         return plan_trained_model(self.config.trained[name], self.data(dataset), seed, self.config.device)

@@ -1,6 +1,6 @@
 """Checks that need the data or the network, made before any costly job starts."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 
 from analogon.data.analogies import AnalogySet
@@ -9,8 +9,9 @@ from analogon.pipeline.artefact import Artefact, with_upstream
 from analogon.pipeline.store import Store
 
 
-def preflight(wanted: Iterable[Artefact], store: Store) -> None:
+def preflight(wanted: Sequence[Artefact], store: Store) -> None:
     """Refuse a set that cannot be read, a split that it lacks, and a model that does not exist."""
+    store.retire_outdated(with_upstream(wanted))
     needed = with_upstream(artefact for artefact in wanted if not store.find(artefact))
     missing = [artefact for artefact in needed if not store.find(artefact)]
     sets = {artefact.name: artefact for each in missing for artefact in (each, *each.inputs.values())}

@@ -13,7 +13,8 @@ from pydantic import BaseModel, PositiveInt, ValidationError
 from analogon.errors import AnalogonError
 from analogon.pipeline.artefact import Artefact
 from analogon.pipeline.sources import weight_bytes
-from analogon.pipeline.store import Store, Stored
+from analogon.pipeline.store import Store
+from analogon.pipeline.stored import Stored
 
 SHORT_STAGES = ("rank", "pcs")
 

@@ -12,7 +12,7 @@ from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_va
 from analogon.errors import unknown
 from analogon.evaluation.outcomes import CANDIDATE_SETS
 from analogon.extension import is_factory
-from analogon.pipeline.artefact import Artefact, code_version
+from analogon.pipeline.artefact import CHEAP, Artefact
 from analogon.pipeline.embedding import PlannedEncoder, plan_embedding, plan_likelihood
 from analogon.pipeline.schema import Settings
 from analogon.pipeline.sources import ModelSource, plan_factory, plan_model
@@ -38,22 +38,7 @@ SOLVER_OPTIONS = frozendict(
 SEES_THE_ANSWER = ("adaptive",)
 
 _STAGES = "analogon.pipeline.retrieval_stages"
-_RANKING = (
-    "data/analogies.py",
-    *(f"solvers/{name}.py" for name in ("protocol", "arithmetic", "calibrated", "learned", "registry")),
-    "models/feedforward.py",
-    "models/abelian.py",
-    "models/trained_solver.py",
-    *(f"evaluation/{name}.py" for name in ("space", "queries", "counting", "ranks", "outcomes")),
-    "pipeline/retrieval_stages.py",
-)
 _BUILD_CELL = "analogon.pipeline.cell_stage:build_cell"
-_SCORING = (
-    *(f"evaluation/{name}.py" for name in ("accuracy", "intervals", "reranking")),
-    "solvers/bags.py",
-    "solvers/reranked.py",
-    "pipeline/cell_stage.py",
-)
 
 
 class SolverSettings(Settings):
@@ -88,6 +73,10 @@ class SolverSettings(Settings):
             raise ValueError(
                 f"'{self.method}' has no setting '{stray[0]}' (it has: {', '.join(allowed) or 'none'})"
             )
+        changed = self.model_dump(exclude_defaults=True)
+        for setting, switch in (("reader", "fluency"), ("closeness", "offset")):
+            if setting in changed and switch in changed:
+                raise ValueError(f"'{setting}' has no effect with '{switch}: false'. Remove one of them")
         return self
 
 
@@ -107,7 +96,7 @@ class Pools:
     data: Artefact
     items: Artefact
     distractors: Artefact
-    case: str
+    case: str | None
 
 
 def plan_solver(settings: SolverSettings, device: str, live: Any = None) -> PlannedSolver:
@@ -145,12 +134,12 @@ def plan_cells(
         if added:
             inputs |= {"distractors": rank("distractors", True), "texts": texts}
         if solver.reader:
-            inputs["likelihood"] = plan_embedding(solver.reader, pools.data, None, None, None)
+            inputs["likelihood"] = plan_embedding(solver.reader, pools.data, None)
             if added:
-                inputs["distractor_likelihood"] = plan_embedding(solver.reader, pools.data, texts, None, None)
+                inputs["distractor_likelihood"] = plan_embedding(solver.reader, pools.data, texts)
         settings = {"candidates": candidates, "oov": oov, "rerank": solver.rerank}
         slug = f"{candidates}-{inputs['items'].slug}"
-        yield Artefact("cell", slug, _BUILD_CELL, code_version(*_SCORING), settings, inputs, hints=hints)
+        yield Artefact("cell", slug, _BUILD_CELL, CHEAP, settings, inputs, hints=hints)
 
 
 def _plan_rank(
@@ -159,14 +148,14 @@ def _plan_rank(
     inputs = _space_inputs(pools) | solver.source.inputs | ({"pool": pools.distractors} if sees_both else {})
     slug = f"{solver.source.slug}-{(pools.items if against == 'items' else pools.distractors).slug}"
     settings = solver.settings | {"split": split, "case": pools.case, "against": against}
-    build, version = f"{_STAGES}:build_rank", code_version(*_RANKING)
-    return Artefact("rank", slug, build, version, settings, inputs, solver.source.files, solver.hints)
+    return Artefact(
+        "rank", slug, f"{_STAGES}:build_rank", CHEAP, settings, inputs, solver.source.files, solver.hints
+    )
 
 
 def plan_pcs(pools: Pools, split: str | None) -> Artefact:
-    version = code_version(*_RANKING, "evaluation/consistency.py", "evaluation/intervals.py")
     settings = {"split": split, "case": pools.case}
-    return Artefact("pcs", pools.items.slug, f"{_STAGES}:build_pcs", version, settings, _space_inputs(pools))
+    return Artefact("pcs", pools.items.slug, f"{_STAGES}:build_pcs", CHEAP, settings, _space_inputs(pools))
 
 
 def _space_inputs(pools: Pools) -> dict[str, Artefact]:

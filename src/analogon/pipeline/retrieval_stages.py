@@ -1,7 +1,5 @@
 """The stages that score stored vectors: `rank` and `pcs`."""
 
-import json
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,73 +9,71 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from analogon.data.analogies import AnalogySet
-from analogon.errors import AnalogonError
 from analogon.evaluation.consistency import SHUFFLES, consistency_rows
 from analogon.evaluation.outcomes import TOP
-from analogon.evaluation.ranks import rank
-from analogon.evaluation.space import Space
+from analogon.evaluation.ranks import Originals, rank
 from analogon.extension import call_factory
 from analogon.models.trained import read_card
+from analogon.notes import note
+from analogon.pipeline.pools import likeness, load_pool, note_cut, nothing_known, vectors_of
 from analogon.pipeline.sources import factory_identity, model_folder, model_identity
-from analogon.pipeline.store import Job, Stored
+from analogon.pipeline.stored import Job
 from analogon.solvers import calibrated
 from analogon.solvers.protocol import Solver
 from analogon.solvers.registry import as_solver, formula_solver
-lazy from analogon.encoders.static import WordVectors
 lazy from analogon.solvers.learned import load
 
 
 def build_rank(job: Job) -> dict[str, Any]:
-    analogies, split, space, names = _load(job)
-    solver, signature = _solver(job)
-    against_items, pool = job.settings["against"] == "items", job.inputs.get("pool")
-    pools = [space.vectors, *([_vectors(pool)] if pool else [])]
+    pool, (solver, signature) = load_pool(job), _solver(job)
+    against_items, added = job.settings["against"] == "items", job.inputs.get("pool")
+    space, originals = pool.space, None
+    pools = [space.vectors, *([vectors_of(added)] if added else [])]
     if job.settings.get("method") == "calibrated":
         calibration = calibrated.Calibration.fit(pools, job.settings["options"]["whitening"])
+        originals = Originals(pools[0], None if against_items else pools[1], calibration.gain)
         pools = [_calibrate(calibration, each, job.work) for each in pools[: 1 if against_items else 2]]
         space = replace(space, vectors=pools[0])
-    ranks = rank(analogies, space, solver, None if against_items else pools[1], job.settings.get("kept", TOP))
+    distractors = None if against_items else pools[1]
+    ranks = rank(pool.analogies, space, solver, distractors, job.settings.get("kept", TOP), originals)
     ranks.save(job.out / "ranks.parquet")
     if against_items:
         # The texts of the rows that the ranks name, so that a cell need not read a whole vocabulary.
         rows = np.unique(np.concatenate([ranks.answer, ranks.top, ranks.premises], axis=None))
         rows = rows[rows >= 0]
-        named = pa.table({"row": rows, "text": pa.array([names[row] for row in rows.tolist()], pa.string())})
+        named = pa.table(
+            {"row": rows, "text": pa.array([pool.names[row] for row in rows.tolist()], pa.string())}
+        )
         pq.write_table(named, job.out / "candidates.parquet")
+        np.save(job.out / "partly_known.npy", pool.partly_known)
+    else:
+        note_cut(job.inputs["pool"], "distractors")
     return {
-        "split": split,
+        "split": pool.split,
         "vocabulary": "vocabulary" in job.inputs["items"].facts,
+        "size": len(pools[0 if against_items else 1]),
+        "pool": pool.digest,
+        "lacking": pool.lacking,
         "truncated": job.inputs["items" if against_items else "pool"].facts.get("truncated", 0),
-        "signature": {"split": split, "case": job.settings["case"], **signature},
+        "signature": {"split": pool.split, "case": pool.case, **signature},
     }
 
 
 def build_pcs(job: Job) -> dict[str, Any]:
-    analogies, split, space, _ = _load(job)
-    rows = consistency_rows(analogies, space)
+    pool = load_pool(job)
+    rows = consistency_rows(pool.analogies, pool.space)
     if not rows[0]["n"]:
-        raise AnalogonError(
-            "The encoder knows none of the set's pairs. Check its language, --case and --max-vocab."
+        raise nothing_known("pair", pool.lacking)
+    if skipped := rows[0]["skipped"]:
+        note(
+            f"{skipped:,} of {skipped + rows[0]['n']:,} pairs are skipped, as the encoder cannot read a term."
         )
-    pq.write_table(pa.Table.from_pylist([{"split": split} | row for row in rows]), job.out / "rows.parquet")
-    return {"signature": {"split": split, "case": job.settings["case"], "shuffles": SHUFFLES}}
-
-
-def _load(job: Job) -> tuple[AnalogySet, str, Space, Sequence[str]]:
-    """The chosen relations and their split, the real candidates, and those candidates' texts."""
-    whole, items = AnalogySet.load(job.inputs["data"].path), job.inputs["items"]
-    split = whole.resolve_split(job.settings["split"])
-    if size := items.facts.get("vocabulary"):
-        table = WordVectors.load(job.inputs["vectors"].path)
-        variants = json.loads((items.path / "variants.json").read_text())
-        return whole.select(split), split, Space.of_vocabulary(table.matrix[:size], variants), table.words
-    space = Space.of_texts(_vectors(items), whole.texts, job.settings["case"] == "fold")
-    return whole.select(split), split, space, whole.texts
-
-
-def _vectors(embedded: Stored) -> np.ndarray:
-    return np.load(embedded.path / "vectors.npy", mmap_mode="r")
+    pq.write_table(
+        pa.Table.from_pylist([{"split": pool.split} | row for row in rows]), job.out / "rows.parquet"
+    )
+    pairs = np.concatenate([relation.pairs for relation in pool.analogies.relations])
+    like = likeness((pool.space.row[pairs] >= 0).all(axis=1), pool.digest, len(pool.names), pool.case)
+    return {"like": like, "signature": {"split": pool.split, "case": pool.case, "shuffles": SHUFFLES}}
 
 
 def _calibrate(calibration: calibrated.Calibration, vectors: np.ndarray, folder: Path) -> np.ndarray:

@@ -13,11 +13,18 @@ from pathlib import Path
 from typing import Any
 
 from analogon.errors import AnalogonError
-from analogon.pipeline.artefact import PACKAGE, Artefact, code_version, fingerprint, slugify, with_upstream
+from analogon.imports import PACKAGE
+from analogon.pipeline.artefact import Artefact, code_version, slugify, with_upstream
+from analogon.pipeline.digests import digest, fingerprint
 from analogon.pipeline.plan import Plan
 from analogon.pipeline.resources import SHORT_STAGES, Site, Sizes, may_use_gpu, resources, sizes_of, threads
-from analogon.pipeline.store import MANIFEST, MARKER, Store
+from analogon.pipeline.store import MARKER, Store
+from analogon.pipeline.stored import MANIFEST
 
+LINKS = Path(".snakemake", "analogon")
+
+# Else a script's folder comes first among the modules, and build.py would stand in for a user's.
+_SAFE_PATH = "-P"
 _RESOURCES = ("gpu", "gpu_model", "slurm_partition", "mem_mb", "runtime", "turn")
 _WITHOUT_GPU = {"gpu": 0, "gpu_model": None}
 
@@ -52,6 +59,15 @@ class Rules:
     def store(self) -> Store:
         return Store(Path(self.plan.config.results).expanduser())
 
+    @cached_property
+    def _results(self) -> Path:
+        """The results folder as Snakemake is told it: by a link, if it would take braces for a wildcard."""
+        results = self.store.results
+        if not {"{", "}"} & set(str(results)):
+            return results
+        results.mkdir(parents=True, exist_ok=True)
+        return _link(LINKS / f"results-{fingerprint(str(results.absolute()))}", results.absolute())
+
     def artefact(self, stage: str, wildcards: Any) -> Artefact:
         name = f"{stage}/{wildcards.artefact}"
         if name not in self.plan.artefacts:  # a cluster job plans again when it starts
@@ -62,16 +78,16 @@ class Rules:
         return self.plan.artefacts[name]
 
     def marker(self, artefact: Artefact) -> str:
-        return f"{self.store.results}/store/{artefact.name}/{MARKER}"
+        return f"{self._results}/store/{artefact.name}/{MARKER}"
 
     def output(self, stage: str) -> str:
-        return f"{self.store.results}/store/{stage}/{{artefact}}/{MARKER}"
+        return f"{self._results}/store/{stage}/{{artefact}}/{MARKER}"
 
     def log(self, stage: str, artefact: str = "{artefact}") -> str:
-        return f"{self.store.results}/logs/{stage}/{artefact}.log"
+        return f"{self._results}/logs/{stage}/{artefact}.log"
 
     def benchmark(self, stage: str) -> str:
-        return f"{self.store.results}/benchmarks/{stage}/{{artefact}}.tsv"
+        return f"{self._results}/benchmarks/{stage}/{{artefact}}.tsv"
 
     def without_model(self, stage: str) -> str:
         """A pattern for the stage's artefacts that load no model."""
@@ -94,7 +110,10 @@ class Rules:
 
     def unmark_unfinished(self) -> None:
         """Have Snakemake run each job that has something left to build."""
+        self.store.carry_over(self.plan.artefacts.values())
         self.store.unmark_damaged(self.plan.artefacts.values())
+        if not self._run_is_as_written():
+            self.run_marker.unlink(missing_ok=True)
         for artefact in self.plan.artefacts.values():
             last = self.built_with(artefact)[-1]
             if last is not artefact and not Path(self.marker(artefact)).exists():
@@ -107,7 +126,7 @@ class Rules:
     def building(self, artefacts: list[Artefact]) -> list[str]:
         """Python's arguments, which the log's path and the number of GPUs follow."""
         recipes = json.dumps([each.recipe() for each in artefacts])
-        return [str(self.scripts / "build.py"), str(self.store.results), recipes]
+        return [_SAFE_PATH, str(self.scripts / "build.py"), str(self.store.results), recipes]
 
     def command(self, stage: str) -> Callable[[Any], Command]:
         def words(artefact: Artefact) -> list[str]:
@@ -162,19 +181,31 @@ class Rules:
     def run_marker(self) -> Path:
         """Names what the run's folder was made from, so that another config under the same name replaces it."""
         cells = [(dict(cell.labels), cell.artefact.key) for cell in self.plan.cells]
-        code = code_version("report/*.*", "runs.py", "evaluation/comparisons.py", "pipeline/rows.py")
-        made_from = [self.plan.config.model_dump(mode="json"), cells, code]
-        return self.run_folder / f".made-from-{fingerprint(made_from)}"
+        made_from = [self.plan.config.model_dump(mode="json"), cells, code_version("analogon.runs")]
+        return self._results / "runs" / self.plan.config.name / f".made-from-{fingerprint(made_from)}"
+
+    def mark_run(self, files: list[Path]) -> None:
+        self.run_marker.write_text(json.dumps({str(name): digest(self.run_folder / name) for name in files}))
+
+    def _run_is_as_written(self) -> bool:
+        with suppress(OSError, ValueError, AnalogonError):
+            written = json.loads(self.run_marker.read_text())
+            return all(digest(self.run_folder / name) == state for name, state in written.items())
+        return False
 
     def tables_command(self) -> Command:
         config = self.plan.config.model_dump_json(exclude_unset=True)
-        return Command(lambda: [*self.python, str(self.scripts / "tables.py"), config])
+        return Command(lambda: [*self.python, _SAFE_PATH, str(self.scripts / "tables.py"), config])
 
 
 def conda_python(links: Path) -> tuple[str, ...]:
     """The active environment's interpreter, which sees this package and none of those installed beside it."""
     folder = links.absolute() / fingerprint(str(PACKAGE))
-    folder.mkdir(parents=True, exist_ok=True)
+    return ("env", f"PYTHONPATH={_link(folder / PACKAGE.name, PACKAGE).parent}", "python")
+
+
+def _link(path: Path, target: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
-        (folder / PACKAGE.name).symlink_to(PACKAGE)
-    return ("env", f"PYTHONPATH={folder}", "python")
+        path.symlink_to(target)
+    return path

@@ -1,19 +1,18 @@
-"""The stages that bring things in: analogy sets and models. They alone use the network."""
+"""The stages that bring things in: analogy sets, models and factories."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from analogon.data import named
 from analogon.errors import AnalogonError, unknown
-from analogon.extension import source_file
+from analogon.extension import source_files
 from analogon.models import hub
-from analogon.pipeline.artefact import Artefact, fingerprint
-from analogon.pipeline.digests import Local
-from analogon.pipeline.store import Job
-lazy from analogon.data.read import read_set
+from analogon.pipeline.artefact import CHEAP, Artefact
+from analogon.pipeline.digests import Local, digest, fingerprint
+from analogon.pipeline.stored import Job
 
 
 @dataclass(frozen=True)
@@ -25,12 +24,14 @@ class ModelSource:
     files: dict[str, Local] = field(default_factory=dict)
 
 
-def plan_data(dataset: str) -> Artefact:
+def plan_data(dataset: str, columns: Mapping[str, str] | None = None) -> Artefact:
     """A named set, or a file or folder. Either is keyed by its content."""
-    build, version = f"{__name__}:read_data", "1"
+    build = "analogon.pipeline.data_stage:read_data"
     if dataset in named.NAMES:
+        if columns:
+            raise AnalogonError(f"'columns' are for a file of your own, and '{dataset}' is a named set.")
         settings = {"name": dataset, "digest": named.content_digest(dataset)}
-        return Artefact("data", dataset, build, version, settings)
+        return Artefact("data", dataset, build, CHEAP, settings)
     path = Path(dataset).expanduser()
     if not path.exists():
         raise AnalogonError(
@@ -38,23 +39,8 @@ def plan_data(dataset: str) -> Artefact:
         )
     # A file's name gives its format, and names its relation if no column does.
     settings = {} if path.is_dir() else {"file": path.name}
-    return Artefact("data", "local", build, version, settings, files={"set": Local.of(path)})
-
-
-def read_data(job: Job) -> dict[str, Any]:
-    if name := job.settings.get("name"):
-        analogies, digest = named.read_named(name), job.settings["digest"]
-        if named.content_digest(name) != digest:
-            raise AnalogonError(f"The files of '{name}' have changed since this run was planned. Run again.")
-    else:
-        analogies, digest = read_set(job.files["set"]), job.digests["set"]
-    analogies.save(job.out)
-    return {
-        "texts": len(analogies.texts),
-        "words": sum(len(text.split()) for text in analogies.texts),
-        "analogies": len(analogies),
-        "signature": {"data": f"{name or 'local'}@{digest[:8]}"},
-    }
+    named_columns = {"columns": dict(columns)} if columns else {}
+    return Artefact("data", "local", build, CHEAP, settings | named_columns, files={"set": Local.of(path)})
 
 
 def plan_model(
@@ -67,6 +53,8 @@ def plan_model(
     """A local model is keyed by its content. A hub model is pinned to the commit that is first fetched."""
     path = Path(model).expanduser()
     if path.exists():
+        if revision:
+            raise AnalogonError(f"'revision' has no effect on '{model}', which is no hub model. Remove it.")
         return ModelSource("local", files={role: Local.of(path / (file or ""))})
     if model.startswith((".", "/", "~")) or path.suffix in (".bin", ".vec", ".txt", ".gz"):
         raise AnalogonError(f"Cannot find the model {path.absolute()}. Check the path.")
@@ -101,19 +89,35 @@ def model_identity(job: Job, role: str = "model") -> str:
         return f"local@{job.digests[role][:8]}"
     stored = job.inputs[role]
     if "commit" not in stored.facts:
-        return f"trained@{stored.path.name[-16:-8]}"
+        return f"trained@{stored.origin[-16:-8]}"
     return f"{stored.settings['model']}@{stored.facts['commit'][:8]}"
 
 
 def plan_factory(name: str, options: Mapping[str, Any]) -> tuple[ModelSource, dict[str, Any]]:
-    """A `module:factory` is keyed by its module's source, its options, and any file that an option names."""
-    paths = {key: value for key, value in options.items() if isinstance(value, str) and os.path.exists(value)}  # noqa: PTH110
-    files = {"factory": Local.of(source_file(name))} | {f"option-{k}": Local.of(v) for k, v in paths.items()}
-    return ModelSource(name, files=files), {"factory": name, "options": dict(options)}
+    """A `module:factory` is keyed by its source and its imports', its options, and any file that they name."""
+    source, imported = source_files(name)
+    files = {"factory": Local.of(source)} | {
+        f"option-{place}": Local.of(path) for place, path in _paths(options, "")
+    }
+    settings = {"factory": name, "options": dict(options)}
+    if imported:
+        settings["imports"] = fingerprint({module: digest(file) for module, file in imported.items()})
+    return ModelSource(name, files=files), settings
+
+
+def _paths(value: Any, place: str) -> Iterator[tuple[str, str]]:
+    """The texts within an option that name a file or folder, by where they stand. A bare "/" or "." is a mark."""
+    if isinstance(value, str):
+        if any(map(str.isalnum, value)) and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
+            yield place.removeprefix("."), value
+    elif isinstance(value, Mapping | list | tuple):
+        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _paths(inner, f"{place}.{key}")
 
 
 def factory_identity(job: Job) -> str:
     """The job's factory or in-memory object, as a signature names it."""
     if "object" in job.hints:
         return f"object({type(job.hints['object']).__name__})"
-    return f"{job.settings['factory']}@{fingerprint([job.settings['options'], dict(job.digests)])[:8]}"
+    made_from = [job.settings["options"], dict(job.digests), *filter(None, [job.settings.get("imports")])]
+    return f"{job.settings['factory']}@{fingerprint(made_from)[:8]}"

@@ -1,15 +1,10 @@
 """The store keeps each artefact in a folder of its own, published whole or not at all."""
 
-import json
-import os
 import shutil
-import sys
 import uuid
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -17,92 +12,31 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from analogon.errors import AnalogonError
+from analogon.extension import own_code
 from analogon.notes import taking_notes
+from analogon.pipeline import kin
 from analogon.pipeline.artefact import Artefact
 from analogon.pipeline.digests import digest
+from analogon.pipeline.stored import Job, Stored, write_manifest
+from analogon.pipeline.watching import may_resume, watching
 from analogon.progress import notice
-from analogon.version import __version__
 
-FORMAT = 1
-MANIFEST = "manifest.json"
 # Snakemake deletes a job's declared output before a rerun and after a failure. It is given only this
 # empty file, so that it can never delete a result.
 MARKER = "done"
-
-_LIBRARIES = (
-    "numpy",
-    "numba",
-    "torch",
-    "transformers",
-    "sentence_transformers",
-    "nltk",
-    "sacrebleu",
-    "jiwer",
-)
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A finished artefact."""
-
-    path: Path
-
-    @cached_property
-    def manifest(self) -> dict[str, Any]:
-        return json.loads((self.path / MANIFEST).read_text())
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return self.manifest["facts"]
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.manifest["settings"]
-
-    @property
-    def signature(self) -> str:
-        """What a reader needs to tell whether two scores compare."""
-        parts = {**self.manifest["signature"], "version": self.manifest["libraries"]["analogon"]}
-        return "|".join(f"{name}:{value}" for name, value in parts.items())
-
-    @property
-    def notes(self) -> list[str]:
-        return self.manifest.get("notes", [])
-
-    def is_whole(self) -> bool:
-        try:
-            return all((self.path / name).stat().st_size == n for name, n in self.manifest["sizes"].items())
-        except OSError, ValueError, KeyError:
-            return False
-
-    def is_final(self) -> bool:
-        """A provisional artefact serves the run that made it, and the next run tries for a better one."""
-        return self.is_whole() and not self.facts.get("provisional")
-
-
-@dataclass(frozen=True)
-class Job:
-    """What a stage's build function is given.
-
-    It writes its files into `out` and returns facts for the manifest. The fact "signature", a map, is laid
-    over the signatures of its inputs.
-    """
-
-    settings: Mapping[str, Any]
-    inputs: Mapping[str, Stored]
-    files: Mapping[str, Path]
-    digests: Mapping[str, str]  # of `files`
-    hints: Mapping[str, Any]
-    out: Path
-    work: Path  # for checkpoints: it outlives a killed job, and goes once the artefact is published
 
 
 @dataclass(frozen=True)
 class Store:
     results: Path
+    scratch: bool = False  # nothing in it will be used again
+
+    @property
+    def folder(self) -> Path:
+        return self.results / "store"
 
     def path(self, artefact: Artefact) -> Path:
-        return self.results / "store" / artefact.name
+        return self.folder / artefact.name
 
     def find(self, artefact: Artefact) -> Stored | None:
         stored = Stored(self.path(artefact))
@@ -117,7 +51,7 @@ class Store:
         return self.build(artefact.recipe())
 
     def unmark_damaged(self, artefacts: Iterable[Artefact]) -> None:
-        """Have Snakemake rebuild the artefacts that are provisional, or whose files were cut or deleted."""
+        """Have Snakemake rebuild the artefacts that are outdated, or whose files were cut or deleted."""
         for artefact in artefacts:
             marker = self.path(artefact) / MARKER
             if marker.exists() and not (stored := Stored(marker.parent)).is_final():
@@ -125,47 +59,77 @@ class Store:
                     notice(f"{stored.path} is damaged, and will be built again.")
                 marker.unlink(missing_ok=True)
 
+    def retire_outdated(self, artefacts: Iterable[Artefact]) -> None:
+        """Before a run, so that a job that fails leaves a hole and not an earlier run's number."""
+        for artefact in artefacts:
+            if (stored := self.find(artefact)) and not stored.is_final():
+                _retire(stored)
+
+    def carry_over(self, artefacts: Iterable[Artefact]) -> None:
+        """Give their new names to costly results that are stored already, so that none waits for a GPU."""
+
+        def is_ready(artefact: Artefact) -> bool:
+            if artefact.stage in ("data", "distractors") and artefact.inputs.keys() <= {"data"}:
+                self.get(artefact)
+            return Stored(self.path(artefact)).is_final()
+
+        for artefact in artefacts:
+            if artefact.is_costly and not self.path(artefact).exists():
+                recipe = artefact.recipe()
+                with suppress(AnalogonError):  # the job that meets it will say so
+                    if (
+                        any(kin.kin_of(recipe, self.folder))
+                        and all(map(is_ready, artefact.inputs.values()))
+                        and kin.twin_of(recipe, kin.identity(recipe, self._inputs(recipe)), self.folder)
+                    ):
+                        self.build(recipe)
+
     def build(self, recipe: Mapping[str, Any]) -> Stored:
         """Build one artefact from its stored inputs, unless it is there already."""
-        target, work = self.results / "store" / recipe["name"], self.results / "work" / recipe["name"]
+        target, name = self.folder / recipe["name"], recipe["name"]
         try:
-            work.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(f"{work}.lock")
-            try:
-                lock.acquire(timeout=2)
-            except Timeout:
-                notice(f"Waiting for another process that is building {recipe['name']}.")
-                lock.acquire()
-            try:
-                if not Stored(target).is_final():
-                    self._run(recipe, target, work)
-                (target / MARKER).touch()
-            finally:
-                lock.release()
+            if not Stored(target).is_final():
+                inputs = self._inputs(recipe)
+                identity = kin.identity(recipe, inputs) if recipe["costly"] else None
+                # Checkpoints go by identity, so that they outlive a change of name too.
+                work = self.results / "work" / (f"{name.rpartition('-')[0]}-{identity}" if identity else name)
+                with _locked(work, name):
+                    if not Stored(target).is_final():
+                        self._run(recipe, inputs, identity, work)
+            (target / MARKER).touch()
         except OSError as error:
             raise AnalogonError(
                 f"Cannot build {target}: {error}. Finished results are kept; put that right and run again."
             ) from error
         return Stored(target)
 
-    def _run(self, recipe: Mapping[str, Any], target: Path, work: Path) -> None:
-        inputs = {name: Stored(self.results / "store" / path) for name, path in recipe["inputs"].items()}
+    def _inputs(self, recipe: Mapping[str, Any]) -> dict[str, Stored]:
+        inputs = {role: Stored(self.folder / name) for role, name in recipe["inputs"].items()}
         for upstream in inputs.values():
             if not upstream.is_whole():
                 raise AnalogonError(f"{upstream.path} is missing or damaged. Run again to rebuild it.")
+        return inputs
+
+    def _run(
+        self, recipe: Mapping[str, Any], inputs: dict[str, Stored], identity: str | None, work: Path
+    ) -> None:
         files = {name: Path(path) for name, (path, _) in recipe["files"].items()}
         digests = {name: planned for name, (_, planned) in recipe["files"].items()}
         for name, path in files.items():
             if digest(path) != digests[name]:
                 raise AnalogonError(f"{path} has changed since this run was planned. Run again.")
+        if not may_resume(work):
+            shutil.rmtree(work)
         # A name of its own, because some cluster file systems lock within one node only.
-        out = work / f"out-{uuid.uuid4().hex}"
+        target, out = self.folder / recipe["name"], work / f"out-{uuid.uuid4().hex}"
         out.mkdir(parents=True)
         try:
-            job = Job(recipe["settings"], inputs, files, digests, recipe["hints"], out, work)
-            with taking_notes() as notes:
-                facts = dict(resolve_name(recipe["build"])(job) or {})
-            _write_manifest(job, recipe, facts | ({"notes": notes} if notes else {}))
+            others = tuple(each.path for each in kin.kin_of(recipe, self.folder)) if identity else ()
+            job = Job(recipe["settings"], inputs, files, digests, recipe["hints"], out, work, others)
+            twin = identity and kin.twin_of(recipe, identity, self.folder)
+            write_manifest(
+                job, recipe, kin.adopt(twin, inputs, out) if twin else self._make(recipe, job), identity
+            )
             _publish(out, target)
         except Exception:
             if not Stored(target).is_final():  # else a second writer finished first, and cleared `work`
@@ -174,33 +138,46 @@ class Store:
             shutil.rmtree(out, ignore_errors=True)
         shutil.rmtree(work, ignore_errors=True)
 
+    def _make(self, recipe: Mapping[str, Any], job: Job) -> dict[str, Any]:
+        build, watched = resolve_name(recipe["build"]), {}
+        with ExitStack() as around:
+            notes = around.enter_context(taking_notes())
+            if factory := job.settings.get("factory"):
+                around.enter_context(own_code(factory))
+                if not self.scratch:
+                    watched = around.enter_context(watching(factory, job.work, self.results))
+            facts = dict(build(job) or {})
+        watched = facts.pop("watched", {}) | watched
+        return facts | {name: value for name, value in (("notes", notes), ("watched", watched)) if value}
 
-def _write_manifest(job: Job, recipe: Mapping[str, Any], facts: dict[str, Any]) -> None:
-    signature: dict[str, str] = {}
-    for upstream in job.inputs.values():
-        signature |= upstream.manifest["signature"]
-    signature |= facts.pop("signature", {})
-    inherited = [line for upstream in job.inputs.values() for line in upstream.notes]
-    files = sorted(path for path in job.out.rglob("*") if path.is_file())
-    manifest = {
-        "format": FORMAT,
-        **{name: recipe[name] for name in ("name", "version", "settings", "inputs", "files")},
-        "facts": facts,
-        "signature": {name: value for name, value in signature.items() if value is not None},
-        "notes": list(dict.fromkeys([*inherited, *facts.get("notes", [])])),
-        "libraries": {"analogon": __version__} | {n: version(n) for n in _LIBRARIES if n in sys.modules},
-        "sizes": {path.relative_to(job.out).as_posix(): path.stat().st_size for path in files},
-    }
-    (job.out / MANIFEST).write_text(json.dumps(manifest, indent=1))
-    for path in [*files, job.out / MANIFEST]:
-        with path.open("rb") as file:
-            os.fsync(file.fileno())
+
+@contextmanager
+def _locked(work: Path, name: str) -> Iterator[None]:
+    work.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{work}.lock")
+    try:
+        lock.acquire(timeout=2)
+    except Timeout:
+        notice(f"Waiting for another process that is building {name}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _publish(out: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    if Stored(target).is_final():
-        return
+    if not (stored := Stored(target)).is_final():
+        _retire(stored)
+        out.rename(target)
+
+
+def _retire(stored: Stored) -> None:
+    """Free an artefact's name. Costly files stay, under a name that no plan asks for."""
+    keep = stored.is_whole() and stored.manifest.get("identity") and stored.manifest["sizes"]
+    aside = stored.path.with_name(f"{stored.path.name.rpartition('-')[0]}-{uuid.uuid4().hex[:16]}")
     with suppress(FileNotFoundError):
-        target.rename(out.with_name(f"{out.name}-replaced"))
-    out.rename(target)
+        stored.path.rename(aside)
+    if not keep:
+        shutil.rmtree(aside, ignore_errors=True)

@@ -16,9 +16,9 @@ from analogon.evaluation.space import Space
 from analogon.models.placement import choose_device
 from analogon.models.trained import read_card, write_card
 from analogon.models.trained_solver import new_solver
-from analogon.pipeline.artefact import fingerprint
+from analogon.pipeline.digests import fingerprint
 from analogon.pipeline.sources import model_folder
-from analogon.pipeline.store import Job, Stored
+from analogon.pipeline.stored import Job, Stored
 from analogon.pipeline.training import EndToEndTraining, Seq2SeqTraining, SolverTraining, Warmup
 from analogon.training.loop import train
 from analogon.training.processes import run_in_processes

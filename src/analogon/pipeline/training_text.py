@@ -4,7 +4,7 @@ from analogon.data.analogies import AnalogySet
 from analogon.models.trained_solver import new_solver
 from analogon.models.trained_t5 import load_t5, load_tokenizer
 from analogon.pipeline.sources import model_folder
-from analogon.pipeline.store import Job
+from analogon.pipeline.stored import Job
 from analogon.training import sentences
 from analogon.training.task import Task
 from analogon.training.text import AutoencoderTask, EndToEndTask, Seq2SeqTask

@@ -2,17 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 from statistics import stdev
 from typing import Any
 
 from analogon.data.analogies import AnalogySet
-from analogon.evaluation.outcomes import CANDIDATE_SETS
+from analogon.evaluation.outcomes import CANDIDATE_SETS, COMMON_POOL
 from analogon.report.formats import plain
-from analogon.report.results import KINDS, CellFiles, Results
+from analogon.report.results import KINDS, CellFiles, Like, Results
 from analogon.report.tables import SEEDS_NOTE, Row, marked, notes_for
 
 SCORE = frozendict(retrieval="top1", pcs="pcs", generation="exact_match")  # what a board is ranked by
@@ -74,6 +74,15 @@ class Entry:
     @property
     def is_baseline(self) -> bool:
         return self.method == "nearest-c" or self.cell.signature.get("model") == "copy-c"
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return tuple(sorted(cell.labels["seed"] for cell in self.cells))
+
+    def of_seeds(self, seeds: Sequence[int]) -> Entry:
+        rows = {group: [row for row in own if row["seed"] in seeds] for group, own in self.rows.items()}
+        cells = tuple(cell for cell in self.cells if cell.labels["seed"] in seeds)
+        return replace(self, cells=cells, rows={group: own for group, own in rows.items() if own})
 
     def by_seed(self, score: str, level: str = "overall", group: str = "all") -> list[float]:
         return [row[score] for row in self.rows.get((level, group), ()) if row.get(score) is not None]
@@ -146,7 +155,7 @@ class Board:
 def boards_of(results: Results) -> list[Board]:
     boards: list[Board] = []
     for kind in KINDS:
-        for (dataset, split, options), entries in _entries(results, kind).items():
+        for dataset, split, options, entries in _alike(results, kind):
             entries.sort(key=lambda e: _standing(e, kind))
             words = "-".join([kind, PurePath(dataset).stem[:30], split, options])
             slug = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")
@@ -175,13 +184,62 @@ def one_a_system(entries: Iterable[Entry]) -> list[Entry]:
 def notes_on(entries: Sequence[Entry]) -> tuple[str, ...]:
     """What a reader must know about these entries."""
     rows = [row | entry.names for entry in entries for row in entry.rows.get(("overall", "all"), ())]
-    own = dict.fromkeys(row["note"] for row in rows if row.get("note"))
-    return *notes_for(rows), *own, *([SEEDS_NOTE] if any(len(entry.cells) > 1 for entry in entries) else [])
+    return *notes_for(rows), *([SEEDS_NOTE] if any(len(entry.cells) > 1 for entry in entries) else [])
 
 
 def short(label: str, length: int = 40) -> str:
     """Long labels are mostly paths, which differ at their ends."""
     return plain(label if len(label) <= length else f"…{label[1 - length :]}")
+
+
+def _alike(results: Results, kind: str) -> Iterator[tuple[str, str, str, list[Entry]]]:
+    """Entries that had the same questions, candidates and rule for case, those with the most questions first.
+    Where a set has several such groups, their options say what sets each apart."""
+    for (dataset, split, options), entries in _entries(results, kind).items():
+        if kind == "generation":
+            groups = _by_sample(entries) if "sample=" in options else {"": entries}
+        else:
+            groups = _by_pool(entries, "pairs" if kind == "pcs" else "analogies")
+        for apart, own in groups.items():
+            yield dataset, split, ", ".join(filter(None, [options, apart])), own
+
+
+def _by_pool(entries: Sequence[Entry], unit: str) -> dict[str, list[Entry]]:
+    done = sorted((e for e in entries if e.finished), key=lambda e: (-e.cell.like.counted, e.cell.like.pool))
+    groups: dict[Like, dict[tuple[str, str], Entry]] = defaultdict(dict)
+    for entry in done:
+        groups[entry.cell.like].setdefault((entry.name, entry.candidates), entry)
+    for hole in (entry for entry in entries if not entry.finished):
+        like = next((e.cell.like for e in done if e.model == hole.model), next(iter(groups), Like()))
+        groups[like].setdefault((hole.name, hole.candidates), hole)
+
+    named: dict[str, list[Entry]] = {}
+    for like, own in groups.items():
+        parts = {
+            "counted": f"{like.counted:,} of {like.asked:,} {unit}",
+            "pool": f"{like.pool:,} candidates",
+            "case": f"case={like.case}",
+        }
+        name = ", ".join(
+            text for part, text in parts.items() if len({getattr(each, part) for each in groups}) > 1
+        )
+        if len(groups) > 1 and (not name or name in named):
+            name = f"{name} as {short(next(iter(own.values())).model)} has them".lstrip()
+        kept = set(own.values())
+        named[name] = [entry for entry in entries if entry in kept]
+    return named
+
+
+def _by_sample(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """A sample is drawn by the seed. The baseline, which every sweep adds, joins each group with its seeds."""
+    groups: dict[tuple[int, ...], list[Entry]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.is_baseline):
+        if entry.is_baseline and (shared := [seeds for seeds in groups if set(seeds) <= set(entry.seeds)]):
+            for seeds in shared:
+                groups[seeds].append(entry.of_seeds(seeds))
+        else:
+            groups[entry.seeds].append(entry)
+    return {f"seeds={'+'.join(map(str, seeds))}" * (len(groups) > 1): own for seeds, own in groups.items()}
 
 
 def _entries(results: Results, kind: str) -> dict[tuple[str, ...], list[Entry]]:
@@ -199,7 +257,10 @@ def _entries(results: Results, kind: str) -> dict[tuple[str, ...], list[Entry]]:
     boards = defaultdict(list)
     for labels, by_seed in cells.items():
         own = {group: list(seeds.values()) for group, seeds in rows[labels].items()}
-        boards[labels[: len(_BOARD)]].append(Entry(tuple(by_seed.values()), own))
+        dataset, split, options = labels[: len(_BOARD)]
+        boards[dataset, split, options.removesuffix(COMMON_POOL).removesuffix(", ")].append(
+            Entry(tuple(by_seed.values()), own)
+        )
     return boards
 
 

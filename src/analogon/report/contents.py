@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from analogon.report import plots
-from analogon.report.boards import Board, boards_of
+from analogon.report.boards import Board, boards_of, notes_on
 from analogon.report.drawing import Figure
 from analogon.report.leaderboards import Leaderboard, leaderboard_tables, leaderboards
 from analogon.report.model_plots import model_size, training_curves
 from analogon.report.published import published_table
 from analogon.report.results import Results
-from analogon.report.tables import MARKS, Table
+from analogon.report.tables import SEEDS_NOTE, Table
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Report:
         return [each for section in self.sections for each in section.leaderboards]
 
     @property
-    def marks(self) -> list[str]:
-        """The notes on the marks that the best systems carry."""
-        names = "".join(each.best.entry.name for each in self.leaderboards if each.best)
-        return [f"{mark} {note}" for mark, note in MARKS.items() if mark in names]
+    def notes(self) -> list[str]:
+        """What must be known about the best systems."""
+        best = [line.entry for each in self.leaderboards if (line := each.best or each.baseline)]
+        return [note for note in notes_on(best) if note != SEEDS_NOTE]
 
     @property
     def tables(self) -> list[Table]:
@@ -64,12 +64,17 @@ def _section(board: Board, boards: Sequence[Board]) -> Section:
         figures = [model_size(board), plots.landings(board, ranked)]
         figures += [plots.heat_map(board, "", score) for score in ("exact_match", "edit_f1")]
     else:
-        wanted = ("retrieval", board.dataset, board.split, board.options)
-        figures = [
-            plots.pcs_against_accuracy(board, other)
+        place, models = (
+            (board.dataset, board.split),
+            {(e.model, e.cell.labels["options"]) for e in board.finished},
+        )
+        scored = [
+            other
             for other in boards
-            if (other.kind, other.dataset, other.split, other.options) == wanted
+            if (other.kind, other.dataset, other.split) == ("retrieval", *place)
+            and any((e.model, e.cell.labels["options"]) in models for e in other.finished)
         ]
+        figures = [plots.pcs_against_accuracy(board, other) for other in scored[:1]]
         figures.append(plots.heat_map(board, "", "pcs"))
     return Section(board, ranked, own, _drawn(figures))
 

@@ -25,6 +25,7 @@ _LATEX = str.maketrans(
         '"': r"\texttt{\char34}",
         "†": r"$^\dagger$",
         "‡": r"$^\ddagger$",
+        "§": r"$^\S$",
         "±": r"$\pm$",
     }
 )

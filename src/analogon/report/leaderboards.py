@@ -8,7 +8,7 @@ from math import nan
 from analogon.evaluation.comparisons import LEVEL, Design, Difference, Hits, compare, holm
 from analogon.report.answers import record_of
 from analogon.report.boards import SCORE, Board, Entry, notes_on
-from analogon.report.tables import Row, Table
+from analogon.report.tables import Row, Table, joined_notes
 
 TITLES = frozendict(retrieval="Top-1 accuracy", generation="Exact match")
 
@@ -148,5 +148,5 @@ def _scores(line: Line, scores: Sequence[str], main: str) -> Row:
     row: Row = {name: line.entry.mean(name) for name in scores}
     if (spread := line.entry.spread(main)) is not None:
         row[f"{main}_sd"] = spread
-    gap = line.to_next
+    row["notes"], gap = joined_notes(line.entry.rows["overall", "all"]), line.to_next
     return row | {"beats_next": gap and ("yes" if gap.real and gap.difference.value > 0 else "no")}

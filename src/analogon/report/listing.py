@@ -2,19 +2,20 @@
 
 import pyarrow as pa
 
+from analogon.progress import notice
 from analogon.report.formats import cell_text, terminal
-from analogon.report.tables import GENERATION_SCORES, Table, marked, notes_for
+from analogon.report.tables import GENERATION_SCORES, Table, joined_notes, marked, notes_for
 
 _LABELS = ("dataset", "split", "encoder", "solver", "generator", "candidates", "group")
 _SCORES = {
     "Retrieval": (
         *("n", "correct", "top1", "top1_low", "top1_high", "top5", "mrr", "ceiling", "coverage", "skipped"),
-        *("is_a", "is_b", "is_c", "is_distractor"),
+        *("pool_size", "tied", "is_a", "is_b", "is_c", "is_distractor"),
     ),
     "Consistency of offsets": ("n", "skipped", "pcs", "ocs", "nearest_is_b"),
     "Generation": ("n", *GENERATION_SCORES, "no_separator", "truncated", "ceiling"),
 }
-_USUAL = {"coverage": 1, "skipped": 0, "is_a": 0, "is_b": 0, "is_c": 0, "is_distractor": 0}
+_USUAL = {"coverage": 1, "tied": 0, "skipped": 0, "is_a": 0, "is_b": 0, "is_c": 0, "is_distractor": 0}
 
 
 def scores_listing(title: str, table: pa.Table) -> str:
@@ -27,21 +28,20 @@ def scores_listing(title: str, table: pa.Table) -> str:
     if "coverage" not in scores and "|vocabulary:" in rows[0]["signature"] and "coverage" in rows[0]:
         scores.insert(scores.index("ceiling") + 1, "coverage")
     signatures = dict.fromkeys(row["signature"] for row in rows)
-    notes = (
-        *notes_for(rows),
-        *dict.fromkeys(row["note"] for row in rows if row.get("note")),
-        "",
-        *signatures,
-    )
+    notes = (*notes_for(rows), "", *signatures)
     return terminal(Table("", title, labels, tuple(scores), rows, notes))
 
 
 def check_listing(table: pa.Table) -> str:
     rows = table.to_pylist()
-    oddities = rows[0]["oddities"].splitlines() or ["Nothing odd was found."]
+    oddities = list(dict.fromkeys(f"{rows[0]['oddities']}\n{rows[0]['notes']}".strip().splitlines())) or [
+        "Nothing odd was found."
+    ]
     labels, counts = ("dataset", "group", "category", "split"), ("relations", "pairs", "texts", "n")
     return terminal(Table("", "What was read", labels, counts, rows, ("", *oddities)))
 
 
 def answers_listing(table: pa.Table) -> str:
+    for line in joined_notes(table.to_pylist()).splitlines():
+        notice(line)  # apart from the answers, which a script may read
     return "".join(cell_text(row, "answer") + "\n" for row in table.to_pylist())

@@ -36,7 +36,7 @@ _COLUMNS = {  # a heading, and 1 or -1 where more or less is better than the bas
     },
 }
 # These get a column only where some system departs from the usual value.
-_UNUSUAL = {"coverage": ("Coverage", 1), "no_separator": ("No separator", 0)}
+_UNUSUAL = {"coverage": ("Coverage", 1), "tied": ("Lost to ties", 0), "no_separator": ("No separator", 0)}
 _HERE = Path(__file__).parent
 
 

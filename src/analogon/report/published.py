@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterator, Sequence
 
 from analogon.data.analogies import AnalogySet
+from analogon.data.words import nfc
 from analogon.generators import prompt
-from analogon.report.boards import Board, Entry
+from analogon.report.boards import Board, Entry, notes_on
 from analogon.report.results import CellFiles, Upstream
 from analogon.report.tables import Table
 
@@ -62,6 +63,7 @@ type Figure = tuple[str, str, str, str]  # a score, its group, the figure as it 
 
 def published_table(boards: Sequence[Board]) -> Table:
     rows = []
+    shown: dict[Entry, None] = {}
     for board in boards:
         if not board.finished or not (known := SETS.get(content(board.analogies))):
             continue
@@ -72,8 +74,10 @@ def published_table(boards: Sequence[Board]) -> Table:
                 row = {"dataset": board.place, "system": entry.name, "score": ", ".join(about)}
                 if ours is not None:
                     rows.append(row | {"source": source, "this_run": ours, "theirs": theirs})
+                    shown[entry] = None
     rows.sort(key=lambda row: (row["source"] == OURS, row["system"]))
     notes = tuple(note for source, note in _NOTES.items() if any(row["source"] == source for row in rows))
+    notes += notes_on(list(shown))
     labels = ("dataset", "system", "score", "source")
     return Table(
         "published", "This run beside figures from elsewhere", labels, ("this_run", "theirs"), rows, notes
@@ -82,7 +86,7 @@ def published_table(boards: Sequence[Board]) -> Table:
 
 def content(analogies: AnalogySet) -> str:
     """A digest of the candidates, and of what each relation asks. Names and the relations' order are left out."""
-    texts = analogies.texts
+    texts = list(map(nfc, analogies.texts))
     relations = [
         [
             [texts[first] for first in r.pairs[:, 0].tolist()],

@@ -23,6 +23,17 @@ class Upstream:
 
 
 @dataclass(frozen=True)
+class Like:
+    """What a cell was scored on. Two scores are ranked together only if this is the same."""
+
+    digest: str = ""  # of which questions count, the real candidates, and the rule for case
+    counted: int = 0
+    asked: int = 0
+    pool: int = 0
+    case: str = ""
+
+
+@dataclass(frozen=True)
 class CellFiles:
     kind: str  # one of KINDS
     labels: Mapping[str, Any]
@@ -33,6 +44,7 @@ class CellFiles:
     upstream: tuple[Upstream, ...] = ()  # inputs first
     stopped_at: str | None = None  # the name in the store of the first artefact that it lacks
     parameters: int | None = None  # of a generator whose weights are on this machine
+    like: Like = Like()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The SATS paper's Tables 2, 4 and 5, for any run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import nan
 from statistics import fmean, stdev
@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from analogon.data import fitted
 from analogon.evaluation.outcomes import CANDIDATE_SETS
 from analogon.report.results import Results
 
@@ -16,13 +17,15 @@ type Row = dict[str, Any]
 
 LEVELS = ("overall", "category", "relation")
 GENERATION_SCORES = ("exact_match", "edit_f1", "wer", "meteor", "bleu", "copy_a", "copy_b", "copy_c")
-SAW_ANSWER, REDUCED = "†", "‡"
+SAW_ANSWER, REDUCED, FITTED = "†", "‡", "§"
 MARKS = frozendict(
     {
         SAW_ANSWER: "Fitted on all of a relation's pairs, so it has seen the answer.",
         REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
+        FITTED: fitted.NOTE,
     }
 )
+_SYSTEM = ("encoder", "solver", "generator")
 SEEDS_NOTE = "± is the standard deviation over seeds."
 
 
@@ -42,9 +45,9 @@ class Table:
 
     def arrow(self) -> pa.Table:
         spreads = [f"{name}_sd" for name in self.scores if any(f"{name}_sd" in row for row in self.rows)]
-        return pa.table(
-            {name: [row.get(name) for row in self.rows] for name in (*self.labels, *self.scores, *spreads)}
-        )
+        notes = ["notes"] if any(row.get("notes") for row in self.rows) else []
+        names = (*self.labels, *self.scores, *spreads, *notes)
+        return pa.table({name: [row.get(name) for row in self.rows] for name in names})
 
 
 def paper_tables(results: Results) -> list[Table]:
@@ -57,22 +60,56 @@ def marked(row: Row) -> Row:
     """The row, with its model's label marked if a reader must know how it was fitted."""
     model = "generator" if "generator" in row else "solver" if "solver" in row else "encoder"
     marks = SAW_ANSWER * bool(row.get("saw_answer")) + REDUCED * ("|reduced:" in row.get("signature", ""))
-    return row | {model: row[model] + marks}
+    return row | {model: row[model] + marks + FITTED * (fitted.NOTE in row.get("notes", ""))}
 
 
 def notes_for(rows: Sequence[Row]) -> tuple[str, ...]:
     """What a reader must know about these marked rows."""
-    labels = {row.get(name, "")[-2:] for row in rows for name in ("encoder", "solver", "generator")}
+    labels = {row.get(name, "")[-len(MARKS) :] for row in rows for name in _SYSTEM}
     notes = [f"{mark} {note}" for mark, note in MARKS.items() if any(mark in label for label in labels)]
-    cut: dict[str, int] = defaultdict(int)
+    by_set: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
-        if row.get("truncated") and "encoder" in row:
-            place = f"{row['encoder']} on {row['dataset']}"
-            cut[place] = max(cut[place], row["truncated"])
-    return (
-        *notes,
-        *(f"{place}: {count} texts were cut at the model's length limit." for place, count in cut.items()),
-    )
+        by_set[row.get("dataset", "")].append(row)
+    for dataset, own in by_set.items():
+        notes += [
+            f"{dataset}: {note}" if len(by_set) > 1 else note for note in (*_pools(own), *_stored_notes(own))
+        ]
+    return tuple(notes)
+
+
+def joined_notes(rows: Iterable[Row]) -> str:
+    """One cell of notes for a row that stands for several."""
+    return "\n".join(dict.fromkeys(line for row in rows for line in row.get("notes", "").splitlines()))
+
+
+def _stored_notes(rows: Sequence[Row]) -> Iterator[str]:
+    """Each note once, after the names of those whom it concerns, unless it concerns all."""
+    holders: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        for line in row.get("notes", "").splitlines():
+            holders[line].append(row)
+    holders.pop(fitted.NOTE, None)  # its mark tells
+    every = {label: {row.get(label) for row in rows} for label in (*_SYSTEM, "candidates")}
+    for line, own in holders.items():
+        some = {label: list(dict.fromkeys(row.get(label) for row in own)) for label in every}
+        names = [
+            _few(some[label]) for label in every if len(some[label]) < len(every[label]) and all(some[label])
+        ]
+        yield f"{' · '.join(names)}: {line}" if names else line
+
+
+def _pools(rows: Sequence[Row]) -> Iterator[str]:
+    sizes: dict[str, dict[int, None]] = defaultdict(dict)
+    for row in rows:
+        if "pool_size" in row:
+            sizes[row["candidates"]][row["pool_size"]] = None
+    if unlike := next((own for own in sizes.values() if len(own) > 1), None):
+        pools = _few([f"{size:,}" for size in unlike], " or ")
+        yield f"These scores are among {pools} candidates, and compare only within one pool. See --vocabulary set."
+
+
+def _few(names: Sequence[Any], between: str = ", ") -> str:
+    return between.join(names[:4]) + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
 
 
 def _retrieval(results: Results) -> Iterator[Table]:
@@ -143,15 +180,17 @@ def _pivot(
     """One row for each combination of labels. Values that differ in nothing but their seed are averaged."""
     labels = [label for label in labels if label != "options" or any(row[label] for row, _, _ in values)]
     found: dict[tuple, dict[str, dict[Any, float | None]]] = defaultdict(lambda: defaultdict(dict))
+    sources: dict[tuple, list[Row]] = defaultdict(list)
     for row, column, value in values:
-        found[tuple(row[label] for label in labels)][column][row["seed"]] = value
+        found[key := tuple(row[label] for label in labels)][column][row["seed"]] = value
+        sources[key].append(row)
 
     def heading(column: str) -> str:  # a user's category may be called "split"
-        return f"{column} (category)" if column in labels else column
+        return f"{column} (category)" if column in (*labels, "notes") else column
 
     rows = []
     for key, cells in found.items():
-        rows.append(dict(zip(labels, key, strict=True)))
+        rows.append(dict(zip(labels, key, strict=True)) | {"notes": joined_notes(sources[key])})
         for column, by_seed in cells.items():
             numbers = [value for value in by_seed.values() if value is not None]
             mean = rows[-1][heading(column)] = fmean(numbers) if numbers else None

@@ -42,6 +42,11 @@ class Calibration:
         variances = np.maximum(variances, 1e-15)
         return cls(mean, axes * (variances / variances.mean() + _SHRINKAGE) ** -whitening)
 
+    @property
+    def gain(self) -> float:
+        """The most by which it lengthens a difference."""
+        return float(np.linalg.norm(self.axes, axis=0).max())
+
     def apply(self, vectors: Vectors) -> Vectors:
         """In float64, so that equal vectors stay equal. A zero vector stays zero."""
         return ((unit(vectors) - self.mean) @ self.axes * vectors.any(axis=1, keepdims=True)).astype(

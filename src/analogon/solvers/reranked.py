@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from analogon.data.words import split_words
 from analogon.solvers.bags import bags_of, best_gain, in_common
 from analogon.solvers.protocol import Matrix, Rows
 
@@ -66,7 +67,7 @@ def rescore(shortlists: Shortlists, offset: bool, fluency: bool) -> Matrix:
 
 def features(shortlists: Shortlists) -> dict[str, Matrix]:
     """Each of FEATURES, as (analogies, shortlist)."""
-    words, x = [text.split() for text in shortlists.texts], shortlists.candidates
+    words, x = list(map(split_words, shortlists.texts)), shortlists.candidates
     bags, pairs = bags_of(words), bags_of([pairwise(["", *each, ""]) for each in words])
     a, b, c = shortlists.premises.T[:, :, None]
     size = bags.sum(axis=1)

@@ -18,7 +18,7 @@ from analogon.evaluation.ranks import Vectors, rank
 from analogon.evaluation.space import Space
 from analogon.models.onednn import OneDnnLinear
 from analogon.models.trained_solver import save_solver
-from analogon.progress import notice
+from analogon.notes import note
 from analogon.solvers.protocol import Premises, Probes, Solver, towards
 from analogon.training.task import Examples, Task, split_analogies, subset
 
@@ -103,7 +103,7 @@ def _known(analogies: AnalogySet, split: str, space: Space) -> Examples:
     if not known.any():
         raise AnalogonError(f"The encoder knows all four terms of no {split} analogy. Use another encoder.")
     if not known.all():
-        notice(f"Leaving out {(~known).sum():,} of {len(known):,} {split} analogies, for unknown words.")
+        note(f"Training left out {(~known).sum():,} of {len(known):,} {split} analogies, for unknown words.")
     return np.flatnonzero(known)
 
 
