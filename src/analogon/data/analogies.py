@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -37,6 +37,28 @@ class Relation:
         if self.listed is not None:
             return self.listed
         return np.argwhere(~np.eye(len(self.pairs), dtype=bool)).astype(np.int32)
+
+    def questions_at(self, numbers: NDArray[np.integer]) -> Indices:
+        """`questions[numbers]`, without listing the others."""
+        if self.listed is not None:
+            return self.listed[numbers]
+        example, place = np.divmod(numbers, len(self.pairs) - 1)
+        return np.stack([example, place + (place >= example)], axis=1).astype(np.int32)
+
+    def numbers_of(self, example: int, question: int) -> Sequence[int]:
+        """The places in `questions` of these two rows of `pairs`."""
+        if self.listed is not None:
+            return self._listed_numbers.get((example, question), ())
+        if example == question:
+            return ()
+        return (example * (len(self.pairs) - 1) + question - (question > example),)
+
+    @cached_property
+    def _listed_numbers(self) -> dict[tuple[int, int], list[int]]:
+        numbers: dict[tuple[int, int], list[int]] = {}
+        for number, (example, question) in enumerate(self.questions.tolist()):
+            numbers.setdefault((example, question), []).append(number)
+        return numbers
 
     @cached_property
     def quadruples(self) -> Indices:
@@ -82,6 +104,12 @@ class AnalogySet:
         """The relations of one split. Texts keep their indices."""
         split = self.resolve_split(split)
         return AnalogySet(self.texts, tuple(r for r in self.relations if split in ("all", r.split)))
+
+    def only(self, numbers: NDArray[np.integer]) -> AnalogySet:
+        """The same texts and relations, asking just the analogies with these ascending numbers."""
+        parts = np.split(numbers, np.searchsorted(numbers, self.starts[1:-1]))
+        each = zip(self.relations, parts, self.starts[:-1], strict=True)
+        return AnalogySet(self.texts, tuple(replace(r, listed=r.questions_at(n - at)) for r, n, at in each))
 
     def save(self, folder: Path) -> None:
         relations = [

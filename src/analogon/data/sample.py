@@ -22,11 +22,16 @@ def sample(analogies: AnalogySet, size: int | None, seed: int) -> NDArray[np.int
     """The numbers of `size` analogies, in order. Relations take turns, so a sample holds any smaller one."""
     if size is None or size >= len(analogies):
         return np.arange(len(analogies))
-    turns = []
-    for relation in analogies.relations:
+    numbers, turns = [], []
+    for relation, start in zip(analogies.relations, analogies.starts[:-1], strict=True):
         random = np.random.default_rng([seed, zlib.crc32(relation.name.encode())])
-        turns.append(random.permutation(len(relation)) + random.random())
-    return np.sort(np.argsort(np.concatenate(turns), kind="stable")[:size])
+        # Stored answers follow this shuffle. Only its first `size` turns can be drawn, so only they are sorted.
+        order = np.arange(len(relation), dtype=np.min_scalar_type(len(relation)))
+        random.shuffle(order)
+        early = np.flatnonzero(order < size)
+        numbers.append(start + early)
+        turns.append(order[early].astype(np.float64) + random.random())
+    return np.sort(np.concatenate(numbers)[np.argsort(np.concatenate(turns), kind="stable")[:size]])
 
 
 def spell_out(analogies: AnalogySet, numbers: NDArray[np.int64]) -> list[Analogy]:
@@ -35,7 +40,7 @@ def spell_out(analogies: AnalogySet, numbers: NDArray[np.int64]) -> list[Analogy
     owners = np.searchsorted(analogies.starts, numbers, "right") - 1
     for owner, first, count in zip(*np.unique(owners, return_index=True, return_counts=True), strict=True):
         relation = analogies.relations[owner]
-        questions = relation.questions[numbers[first : first + count] - analogies.starts[owner]]
+        questions = relation.questions_at(numbers[first : first + count] - analogies.starts[owner])
         used = np.unique(questions).tolist()
         pairs = {pair: [texts[text] for text in relation.pairs[pair].tolist()] for pair in used}
         accepted = {pair: tuple(texts[text] for text in relation.accepted[pair]) for pair in used}
