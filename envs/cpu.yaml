@@ -20,6 +20,7 @@ dependencies:
       - platformdirs>=4.16
       - pooch>=1.9
       - protobuf>=7.37.1
+      - py3langid>=0.4
       - pyarrow>=27.0
       - pydantic>=2.14.4
       - python-calamine>=0.12
