@@ -1,4 +1,5 @@
 import random
+import unicodedata
 
 import jiwer
 import numpy as np
@@ -136,3 +137,66 @@ def test_a_sentence_that_is_written_after_the_separator_comes_back_whole(reasoni
     c = separator.join(parts)
     assert parse_answer(f"{reasoning} {separator} {c}", separator, "a", "b", c) == (c.strip(), False)
     assert parse_answer(c, separator, "a", "b", c) == (c.strip(), True)
+
+
+def scores(c, references, answers, synonyms=None):
+    counts = statistics([Analogy("r", "a", "b", c, (d,)) for d in references], answers, synonyms)
+    return corpus_scores(counts) | {"meteor": counts["meteor"].mean()}
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "c", "d"),
+    [
+        ("zh", "她想买苹果。", "她不想买苹果。"),
+        ("zh", "我用Python写代码", "我不用Python写代码"),
+        ("char", "私は猫が好きです。", "私は猫が好きでした。"),
+        ("char", "ฉันชอบกินกาแฟ", "ฉันไม่ชอบกินกาแฟ"),
+        ("char", "ខ្ញុំស្រឡាញ់អ្នក", "ខ្ញុំមិនស្រឡាញ់អ្នកទេ"),
+        ("char", "ຂ້ອຍມັກກິນກາເຟ", "ຂ້ອຍບໍ່ມັກກິນກາເຟ"),
+        ("char", "ကျွန်တော်ထမင်းစားတယ်", "ကျွန်တော်ထမင်းမစားဘူး"),
+        ("13a", "나는 오늘 학교에 간다", "나는 오늘 학교에 가지 않는다"),
+        ("13a", "वह आज घर जाता है।", "वह आज घर नहीं जाता है।"),
+    ],
+)
+def test_a_right_answer_is_perfect_and_a_near_one_near_in_any_script(synonyms, tokenizer, c, d):
+    right, near = scores(c, [d], [d], synonyms), scores(c, [d, d], [d, c], synonyms)
+    assert (right["wer"], right["bleu"], right["edit_f1"]) == pytest.approx((0, 1, 1))
+    assert 0 < near["wer"] < 0.5 < near["meteor"] < right["meteor"] and right["meteor"] > 0.98
+    peer = sacrebleu.corpus_bleu([d, c], [[d, d]], smooth_method="none", tokenize=tokenizer)
+    assert near["bleu"] == pytest.approx(peer.score / 100)
+
+
+def test_a_missing_full_stop_costs_a_chinese_sentence_what_it_costs_an_english_one(synonyms):
+    chinese = scores("她想买苹果。", ["她不想买苹果。"], ["她不想买苹果"], synonyms)
+    english = scores("she can buy apples.", ["she never buys apples."], ["she never buys apples"], synonyms)
+    assert (chinese["wer"], chinese["meteor"]) == (0.25, english["meteor"])
+
+
+def test_the_references_decide_how_an_answer_is_split():
+    d = "she never buys apples"
+    assert scores("c", [d], [f"{d} 她不想买苹果她不想买苹果"])["wer"] == 0.25
+    mixed = statistics([Analogy("r", "a", "b", "c", (text,)) for text in (d, "ฉันกินข้าว")], [d, ""], None)
+    assert mixed["reference_words"].tolist() == [4, 3]
+    assert mixed["ngrams"][:, 1].tolist() == [4, len("ฉันกินข้าว")]
+
+
+def test_single_words_stay_whole():
+    assert scores("แมว", ["ลูกแมว"], ["ลูกไก่"])["wer"] == 1
+
+
+@pytest.mark.parametrize(("set_form", "answer_form"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_unicode_forms_score_alike(synonyms, set_form, answer_form):
+    texts = ["un été", "des étés", "la clé est cassée", "les clés sont cassées"]
+
+    def counted(set_form, answer_form):
+        a, b, c, d = (unicodedata.normalize(set_form, text) for text in texts)
+        answers = [unicodedata.normalize(answer_form, text) for text in texts]
+        counts = statistics([Analogy("r", a, b, c, (d,))] * 4, answers, synonyms)
+        return {name: values.tolist() for name, values in counts.items()}, mean_meteor(answers, [d] * 4)
+
+    assert counted(set_form, answer_form) == counted("NFC", "NFC")
+    assert counted(set_form, answer_form)[0]["exact_match"] == [False, False, False, True]
+
+
+def test_a_separator_is_found_in_either_unicode_form():
+    assert parse_answer("car Re\u0301ponse: oui", "Réponse:", "a", "b", "c") == ("oui", False)

@@ -1,4 +1,7 @@
 import json
+import tracemalloc
+import unicodedata
+from pathlib import Path
 
 import nltk
 import pytest
@@ -6,11 +9,13 @@ from language_models import plan, table
 
 from analogon.errors import AnalogonError
 from analogon.evaluation import wordnet
+from analogon.generators.protocol import Output
 from analogon.pipeline.generation import plan_scoring
 from analogon.pipeline.sources import plan_data
 from analogon.pipeline.store import Store
 
 ASKED = {"a": "the cat sees a ball", "b": "the cat saw a ball", "c": "the dog sees a bone"}
+FAULTS = Path(__file__).parents[1] / "faults"
 RIGHT = "the dog saw a bone"
 
 
@@ -46,7 +51,9 @@ def test_without_wordnet_meteor_is_empty_with_the_reason_until_it_can_be_fetched
     calls, store = [], Store(tmp_path)
     copying = plan("mine", pair_folder, live=lambda a, b, c: calls.append(c) or c)
     monkeypatch.setattr(nltk, "download", offline)
-    without = table(store.get(copying))[0]
+    stored = store.get(copying)
+    without = table(stored)[0]
+    assert [line[:15] for line in stored.notes] == ["METEOR is empty"]
     assert (without["meteor"], without["wer"]) == (None, pytest.approx(0.2))
     assert "no route to the index" in without["note"]
     monkeypatch.setattr(nltk, "download", absent_wordnet)
@@ -106,3 +113,81 @@ def test_lines_are_taken_in_order_and_an_empty_line_is_a_wrong_answer(tmp_path, 
 def test_answers_that_cannot_be_placed_are_refused(score, rows, message):
     with pytest.raises(AnalogonError, match=message):
         score(rows)
+
+
+@pytest.fixture
+def score_set(tmp_path, monkeypatch, nltk_path):
+    nltk_path("corpora/wordnet")
+    monkeypatch.setattr(wordnet, "fetch", wordnet.load)
+
+    def run(data, predictions, split=None):
+        if isinstance(predictions, str):
+            (tmp_path / "answers.csv").write_text(predictions)
+            predictions = tmp_path / "answers.csv"
+        return Store(tmp_path / "results").get(plan_scoring(plan_data(str(data)), predictions, split))
+
+    return run
+
+
+def test_chinese_sentences_are_scored_as_sentences(score_set):
+    stored = score_set(FAULTS / "other-scripts/zh.tsv", FAULTS / "other-scripts/zhp.csv")
+    overall = table(stored)[0]
+    assert (overall["wer"], overall["bleu"]) == pytest.approx((0.25, 0.8465), abs=1e-4)
+    assert "bleu:zh,smooth=none" in stored.signature
+    assert [line[:39] for line in stored.notes] == [
+        "METEOR's stems and synonyms are English",
+        "The predictions file answers 1 of 12 an",
+    ]
+
+
+def test_the_tokenizer_follows_the_set_and_not_the_rows_that_are_answered(tmp_path, score_set):
+    (tmp_path / "set.tsv").write_text("我喜欢喝咖啡。\t我不喜欢喝咖啡。\n猫が好きです。\t猫が好きでした。\n")
+    assert "bleu:char," in score_set(tmp_path / "set.tsv", "analogy,answer\n1,我不喜欢喝咖啡。\n").signature
+
+
+def test_an_nfd_set_takes_nfc_answers_and_says_why_bleu_is_0(score_set):
+    stored = score_set(FAULTS / "nfd/nfd.csv", FAULTS / "nfd/nfc.txt")
+    assert [table(stored)[0][name] for name in ("exact_match", "wer", "bleu")] == [1, 0, 0]
+    assert any(line.startswith("BLEU is 0 even for right answers, since") for line in stored.notes)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+@pytest.mark.parametrize("rows", ["a,b,c,answer\n", "analogy,a,b,c,answer\n0,"])
+def test_rows_find_their_analogy_in_either_unicode_form(score_set, form, rows):
+    stored = score_set(FAULTS / "nfd/nfd.csv", unicodedata.normalize(form, f"{rows}café,cafés,été,étés\n"))
+    assert [(row["analogy"], row["exact_match"]) for row in table(stored, "analogies")] == [(0, True)]
+
+
+def test_one_row_answers_a_question_that_is_asked_twice_unless_it_names_d(tmp_path, score_set):
+    (tmp_path / "set.tsv").write_text("cat\tcats\nfish\tfish\nfish\tfishes\n")
+    for rows, numbers in (("answer\ncat,cats,fish,x", [0, 1]), ("d,answer\ncat,cats,fish,fishes,x", [1])):
+        each = table(score_set(tmp_path / "set.tsv", f"a,b,c,{rows}\n"), "analogies")
+        assert [row["analogy"] for row in each] == numbers
+
+
+def test_rows_of_other_splits_are_noted(tmp_path, pair_folder, score):
+    each = table(Store(tmp_path).get(plan("copy-c", pair_folder, "all")), "analogies")
+    stored = score([{name: row[name] for name in ("relation", "a", "b", "c", "answer")} for row in each])
+    assert f"{len(each) - 20} answers belong to other splits than 'test', and are not scored." in stored.notes
+
+
+def test_replies_that_were_cut_off_are_noted(tmp_path, pair_folder, score_set):
+    class Rambling:
+        def generate(self, premises, seed):
+            return [Output(each.c, truncated=place < 3) for place, each in enumerate(premises)]
+
+    (line,) = Store(tmp_path).get(plan("mine", pair_folder, live=Rambling())).notes
+    assert line.startswith("3 of 60 replies (5.0%) were cut off")
+    assert Store(tmp_path).get(plan("copy-c", pair_folder)).notes == []
+
+
+@pytest.mark.parametrize("rows", ["a,b,c,answer\na1,b1,a2999,b2999\n", "analogy,answer\n5997,b2999\n"])
+def test_one_answer_among_nine_million_analogies_takes_little_memory(tmp_path, score_set, rows):
+    (tmp_path / "large.tsv").write_text("".join(f"a{i}\tb{i}\n" for i in range(3000)))
+    score_set(FAULTS / "nfd/nfd.csv", FAULTS / "nfd/nfc.txt")  # loads the libraries
+    tracemalloc.start()
+    stored = score_set(tmp_path / "large.tsv", rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [(row["analogy"], row["exact_match"]) for row in table(stored, "analogies")] == [(5997, True)]
+    assert peak < 30e6

@@ -1,8 +1,9 @@
 """Scores of generated answers, analogy by analogy. Each distinct answer and reference is worked on once."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from functools import cache
+from operator import attrgetter, eq
 from typing import Any, cast
 
 import jiwer
@@ -12,39 +13,68 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU
 
 from analogon.data.sample import Analogy
+from analogon.data.words import is_unspaced, is_word, nfc
 from analogon.evaluation import wordnet
 from analogon.evaluation.text_meteor import Meteor
-from analogon.evaluation.text_words import Words, bleu_words, nltk_words
+from analogon.evaluation.text_scripts import Splitting
+from analogon.evaluation.text_words import (
+    Words,
+    bleu_words,
+    cut_bleu_words,
+    cut_tokens,
+    cut_words,
+    nltk_words,
+)
 
 ORDERS = range(1, 5)  # of BLEU's n-grams
 
 type Case = tuple[str, tuple[str, ...]]  # an answer, and the references that it may match
+type WordsFor = Callable[[tuple[str, ...]], Words]  # how references, and any answer to them, are split
 
 
 def mean_meteor(answers: Sequence[str], references: Sequence[str]) -> float:
     """Without WordNet this is an error, since the number would be another."""
-    cases = [(answer, (reference,)) for answer, reference in zip(answers, references, strict=True)]
-    return float(np.mean(_meteor(cases, nltk_words(), wordnet.load())))
+    cases = [(nfc(answer), (nfc(reference),)) for answer, reference in zip(answers, references, strict=True)]
+    words = _words_for(Splitting.of([references]), nltk_words(), cache(cut_tokens))
+    return float(np.mean(_meteor(cases, words, wordnet.load())))
 
 
 def statistics(
-    analogies: Sequence[Analogy], answers: Sequence[str], synonyms: Any | None
+    analogies: Sequence[Analogy],
+    answers: Sequence[str],
+    synonyms: Any | None,
+    splitting: Splitting | None = None,
 ) -> dict[str, NDArray]:
-    """For each analogy, the numbers whose sums give every score. METEOR is NaN without `synonyms`."""
-    both = list(zip(analogies, answers, strict=True))
+    """For each analogy, the numbers whose sums give every score. METEOR is NaN without `synonyms`.
+
+    Texts are compared in NFC. `splitting` is that of the whole set, and by default that of these analogies.
+    """
+    splitting = splitting or _splitting(analogies)
+    normal, all_normal = cache(nfc), cache(lambda texts: tuple(map(nfc, texts)))
+    each = [(nfc(x), all_normal(q.accepted)) for q, x in zip(analogies, answers, strict=True)]
+    premises = {name: list(map(normal, map(attrgetter(name), analogies))) for name in "abc"}
     distinct: dict[Case, int] = {}
-    places = [distinct.setdefault((answer, analogy.accepted), len(distinct)) for analogy, answer in both]
-    cases, words = list(distinct), nltk_words()
-    errors, lengths = _word_errors(cases)[places].T
-    made, needed, shared = _edits(both, words).T
+    places = [distinct.setdefault(case, len(distinct)) for case in each]
+    cases, plain, cut = list(distinct), nltk_words(), cache(cut_tokens)
+    words = _words_for(splitting, plain, cut)
+    errors, lengths = _word_errors(cases, splitting)[places].T
+    # An edit starts from c, which may be in another script than d.
+    sentence = cache(lambda c: is_unspaced(c) and not is_word(c))
+    made, needed, shared = _edits(
+        premises["c"], each, lambda c, texts: cut if sentence(c) else words(texts)
+    ).T
     meteor = np.full(len(cases), np.nan) if synonyms is None else _meteor(cases, words, synonyms)
+    given = [answer for answer, _ in each]
     return {
-        "exact_match": np.array([answer in analogy.accepted for analogy, answer in both]),
+        "exact_match": np.array([answer in accepted for answer, accepted in each]),
         "meteor": meteor[places],
-        **{f"copy_{p}": np.array([answer == getattr(analogy, p) for analogy, answer in both]) for p in "abc"},
+        **{
+            f"copy_{name}": np.array(list(map(eq, given, texts, strict=True)))
+            for name, texts in premises.items()
+        },
         "word_errors": errors,
         "reference_words": lengths,
-        "ngrams": _ngram_counts(cases)[places],
+        "ngrams": _ngram_counts(cases, splitting)[places],
         "edits_made": made,
         "edits_needed": needed,
         "edits_right": shared,
@@ -63,43 +93,64 @@ def corpus_scores(counts: dict[str, NDArray]) -> dict[str, float]:
     }
 
 
-def _meteor(cases: Sequence[Case], words: Words, synonyms: Any) -> NDArray[np.float64]:
-    meteor = Meteor(synonyms)
-    return np.array([max(meteor(words(answer), words(text)) for text in texts) for answer, texts in cases])
+def lacks_long_ngrams(ngrams: NDArray[np.int64]) -> bool:
+    """Whether these rows of `statistics` give BLEU 0 for want of a reference as long as its longest n-gram."""
+    return bool(ngrams[:, 1].max() < len(ORDERS) and not ngrams[:, 1 + len(ORDERS)].any())
 
 
-def _word_errors(cases: Sequence[Case]) -> NDArray[np.int64]:
+def _splitting(analogies: Sequence[Analogy]) -> Splitting:
+    references = defaultdict(list)
+    for analogy in analogies:
+        references[analogy.relation] += analogy.accepted
+    return Splitting.of(references.values())
+
+
+def _words_for(splitting: Splitting, plain: Words, cut: Words) -> WordsFor:
+    return cache(lambda texts: cut if splitting.cuts(texts) else plain)
+
+
+def _meteor(cases: Sequence[Case], words_for: WordsFor, synonyms: Any) -> NDArray[np.float64]:
+    meteor, scores = Meteor(synonyms), []
+    for answer, texts in cases:
+        words = words_for(texts)
+        scores.append(max(meteor(words(answer), words(text)) for text in texts))
+    return np.array(scores)
+
+
+def _word_errors(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int64]:
     """(cases, 2): the errors against the nearest reference, and its length, in jiwer's words."""
-    words = cache(lambda text: jiwer.wer_default(text)[0])
-    return np.array(
-        [
+    words_for = _words_for(splitting, cache(lambda text: jiwer.wer_default(text)[0]), cache(cut_words))
+    rows = []
+    for answer, texts in cases:
+        words = words_for(texts)
+        rows.append(
             min((Levenshtein.distance(words(text), words(answer)), len(words(text))) for text in texts)
-            for answer, texts in cases
-        ]
-    )
+        )
+    return np.array(rows)
 
 
-def _ngram_counts(cases: Sequence[Case]) -> NDArray[np.int64]:
+def _ngram_counts(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int64]:
     """(cases, 10): BLEU's two lengths, then the matched and the written n-grams of each order."""
-    words = bleu_words()
+    words_for = _words_for(splitting, bleu_words(), cut_bleu_words(splitting.tokenizer))
 
-    def ngrams(text: str, order: int) -> Any:
-        each = words(text)
+    def ngrams(each: tuple[str, ...], order: int) -> Any:
         return each if order == 1 else zip(*[each[skip:] for skip in range(order)], strict=False)
 
     @cache
     def allowed(texts: tuple[str, ...], order: int) -> Counter:
         most: Counter = Counter()
         for text in texts:
-            most |= Counter(ngrams(text, order))
+            most |= Counter(ngrams(words_for(texts)(text), order))
         return most
 
     rows = []
     for answer, texts in cases:
-        length, matched = len(words(answer)), [0] * len(ORDERS)
+        words = words_for(texts)
+        written = words(answer)
+        length, matched = len(written), [0] * len(ORDERS)
         for order in ORDERS:
             most = allowed(texts, order)
-            found = list(filter(most.__contains__, ngrams(answer, order)))
+            found = list(filter(most.__contains__, ngrams(written, order)))
             if not found:  # and so no longer n-gram matches
                 break
             matched[order - 1] = len(found)
@@ -110,21 +161,24 @@ def _ngram_counts(cases: Sequence[Case]) -> NDArray[np.int64]:
     return np.array(rows)
 
 
-def _edits(both: Sequence[tuple[Analogy, str]], words: Words) -> NDArray[np.int64]:
+def _edits(
+    cs: Sequence[str], cases: Sequence[Case], words_for: Callable[[str, tuple[str, ...]], Words]
+) -> NDArray[np.int64]:
     """(analogies, 3): how many word edits turn c into the answer, how many into d, and how many do both."""
 
-    needs = cache(lambda c, d: word_edits(words(c), words(d)))
+    needs = cache(lambda words, c, d: word_edits(words(c), words(d)))
 
     @cache
     def compare(c: str, answer: str, accepted: tuple[str, ...]) -> tuple[int, int, int]:
+        words = words_for(c, accepted)
         made = word_edits(words(c), words(answer))
         counts = [
             (made.total(), needed.total(), sum(min(made[e], needed[e]) for e in made.keys() & needed.keys()))
-            for needed in (needs(c, d) for d in accepted)
+            for needed in (needs(words, c, d) for d in accepted)
         ]
         return max(counts, key=lambda n: n[2] / (n[0] + n[1]) if n[0] + n[1] else 1)
 
-    return np.array([compare(analogy.c, answer, analogy.accepted) for analogy, answer in both])
+    return np.array([compare(c, *case) for c, case in zip(cs, cases, strict=True)])
 
 
 def word_edits(source: tuple[str, ...], target: tuple[str, ...]) -> Counter:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.intervals import Resampled, groups
-from analogon.evaluation.text import corpus_scores
+from analogon.evaluation.text import corpus_scores, lacks_long_ngrams
 
 SCORES = (
     "exact_match",
@@ -34,9 +34,7 @@ def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict[str, NDArray
     for relation in np.flatnonzero(sizes).tolist():
         own = {name: v[ends[relation] - sizes[relation] : ends[relation]] for name, v in counts.items()}
         scores[relation] = {name: _mean(own[name]) for name in SCORES if name in own} | corpus_scores(own)
-    answered, exact = np.zeros((2, len(analogies)), bool)
-    answered[numbers], exact[numbers] = True, counts["exact_match"]
-    resampled = Resampled.of(analogies, exact, answered)
+    resampled = Resampled.of(analogies.only(numbers), counts["exact_match"], np.ones(len(numbers), bool))
     rows = []
     for level, group, members in groups(analogies):
         if relations := [relation for relation in members if relation in scores]:
@@ -45,6 +43,12 @@ def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict[str, NDArray
             row = {"level": level, "group": group, "n": int(sizes[relations].sum())} | dict.fromkeys(SCORES)
             rows.append(row | means | {"exact_match_low": low, "exact_match_high": high})
     return rows
+
+
+def too_short_for_bleu(analogies: AnalogySet, numbers: NDArray, counts: dict[str, NDArray]) -> list[bool]:
+    """For each relation that has answers, whether its references are so short that right ones get BLEU 0."""
+    parts = np.split(counts["ngrams"], np.searchsorted(numbers, analogies.starts[1:-1]))
+    return [lacks_long_ngrams(part) for part in parts if len(part)]
 
 
 def _mean(values: Any) -> float | None:

@@ -1,17 +1,23 @@
 """NLTK's and sacrebleu's words of a text, found a piece at a time.
 
 Their rules look no further than the spaces around a piece, and the two ends of the text. Pieces recur where
-whole answers do not, so each goes through the library once.
+whole answers do not, so each goes through the library once. The `cut_` kinds are for scripts without spaces.
 """
 
 from collections.abc import Callable
 from functools import cache
 from itertools import chain
 
+import regex
 from nltk.tokenize import NLTKWordTokenizer
+from sacrebleu.metrics import BLEU
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
+from analogon.data.words import dictionary_words
+
 type Words = Callable[[str], tuple[str, ...]]
+
+_TOKEN = regex.compile(r"\p{P}|[^\p{P} ]+")
 
 
 def nltk_words() -> Words:
@@ -39,3 +45,18 @@ def bleu_words() -> Words:
     tokenize = Tokenizer13a()
     piece = cache(lambda text: tokenize(text).split())
     return cache(lambda text: tuple(chain.from_iterable(map(piece, text.rstrip().split(" ")))))
+
+
+def cut_bleu_words(tokenizer: str) -> Words:
+    tokenize = BLEU(tokenize=tokenizer).tokenizer
+    return cache(lambda text: tuple(tokenize(text.rstrip()).split()))
+
+
+def cut_words(text: str) -> tuple[str, ...]:
+    """What jiwer would find, had the script spaces. Khmer, Burmese and Lao may have them with no width."""
+    return tuple(dictionary_words(text.replace("\u200b", " ")))
+
+
+def cut_tokens(text: str) -> tuple[str, ...]:
+    """The same with punctuation apart, as NLTK has it."""
+    return tuple(_TOKEN.findall(" ".join(cut_words(text))))

@@ -7,16 +7,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
+from analogon.data.language import other_language
 from analogon.data.sample import spell_out
 from analogon.errors import AnalogonError
 from analogon.evaluation import wordnet
 from analogon.evaluation.text import statistics
 from analogon.evaluation.text_answers import parse_answer
-from analogon.evaluation.text_rows import SCORES, text_rows
+from analogon.evaluation.text_rows import SCORES, text_rows, too_short_for_bleu
+from analogon.evaluation.text_scripts import Splitting
+from analogon.notes import note
 from analogon.pipeline.generation_predictions import read_predictions
 from analogon.pipeline.generation_shards import OUTPUTS
 from analogon.pipeline.store import Job
-from analogon.progress import notice
 
 _FLAGS = ("no_separator", "truncated", "ceiling")  # None where they do not apply
 _ROWS = pa.schema(
@@ -49,9 +51,7 @@ def score_file(job: Job) -> dict[str, Any]:
     facts = _score(job, whole, {"analogy": numbers, "output": [answers[number] for number in numbers]})
     facts["signature"]["model"] = f"file@{job.digests['predictions'][:8]}"
     if len(numbers) < (asked := len(whole.select(job.settings["split"]))):
-        notice(
-            f"{job.files['predictions']} answers {len(numbers):,} of {asked:,} analogies. Just those count."
-        )
+        note(f"The predictions file answers {len(numbers):,} of {asked:,} analogies. Just those count.")
         facts["signature"]["answered"] = f"{len(numbers)}/{asked}"
     return facts
 
@@ -66,10 +66,17 @@ def _score(job: Job, whole: AnalogySet, outputs: dict[str, list]) -> dict[str, A
     answers = [answer for answer, _ in parsed]
     outputs = outputs | {"no_separator": [missing for _, missing in parsed]}
     flags = {name: outputs.get(name, [None] * len(asked)) for name in _FLAGS}
-    synonyms, note = _wordnet(job)
-    counts = statistics(asked, answers, synonyms)
+    synonyms, no_meteor = _wordnet(job)
+    splitting = Splitting.of_set(analogies)
+    counts = statistics(asked, answers, synonyms, splitting)
+    _note_cut_off(flags["truncated"])
+    _note_short(too_short_for_bleu(analogies, numbers, counts))
+    if synonyms is not None and other_language(splitting.references):
+        note(
+            "METEOR's stems and synonyms are English, and this set is not: other forms of a word get little credit."
+        )
     rows = text_rows(analogies, numbers, counts | {name: np.array(v, float) for name, v in flags.items()})
-    rows = [row | {"split": split, "note": note} for row in rows]
+    rows = [row | {"split": split, "note": no_meteor} for row in rows]
     pq.write_table(pa.Table.from_pylist(rows, _ROWS), job.out / "rows.parquet")
     each = {
         "analogy": numbers,
@@ -82,8 +89,26 @@ def _score(job: Job, whole: AnalogySet, outputs: dict[str, list]) -> dict[str, A
     }
     pq.write_table(pa.table(each), job.out / "analogies.parquet")
     version = None if synonyms is None else synonyms.get_version()
-    signature = {"separator": separator, "bleu": "13a,smooth=none", "wordnet": version or "none"}
-    return {"signature": signature} | ({"provisional": True, "note": note} if note else {})
+    signature = {
+        "separator": separator,
+        "bleu": f"{splitting.signature},smooth=none",
+        "wordnet": version or "none",
+    }
+    return {"signature": signature} | ({"provisional": True, "note": no_meteor} if no_meteor else {})
+
+
+def _note_cut_off(truncated: list[bool | None]) -> None:
+    if count := truncated.count(True):
+        note(
+            f"{count:,} of {len(truncated):,} replies ({count / len(truncated):.1%}) were cut off at the length "
+            "limit, and are scored as they stand. Raise max_new_tokens."
+        )
+
+
+def _note_short(short: list[bool]) -> None:
+    if any(short):
+        where = "" if all(short) else f" in {sum(short):,} of {len(short):,} relations"
+        note(f"BLEU is 0 even for right answers{where}, since the references are shorter than four words.")
 
 
 def _wordnet(job: Job) -> tuple[Any | None, str | None]:
@@ -91,6 +116,6 @@ def _wordnet(job: Job) -> tuple[Any | None, str | None]:
     try:
         return wordnet.load(), None
     except AnalogonError as error:
-        reason = job.inputs["wordnet"].facts.get("missing", str(error))
-        notice(reason)
-        return None, reason
+        # The reason may hold a path, so it stays in the column.
+        note("METEOR is empty, since WordNet could not be loaded. Run `python -m nltk.downloader wordnet`.")
+        return None, job.inputs["wordnet"].facts.get("missing", str(error))
