@@ -72,7 +72,14 @@ def retrieve(
     per_analogy: bool = False,
 ) -> pa.Table:
     """Accuracy of each encoder and solver on each candidate set; or with `per_analogy`, ranks and top answers."""
-    sweep = {"split": split, "case": case, "max_vocab": max_vocab, "oov": oov, "seeds": [seed], "pcs": False}
+    sweep: dict[str, Any] = {
+        "split": split,
+        "case": case,
+        "max_vocab": max_vocab,
+        "oov": oov,
+        "seeds": [seed],
+        "pcs": False,
+    }
     sweep |= {"candidates": _listed(candidates), "vocabulary": vocabulary}
     top = {"device": device, "distractors": _distractors(distractors)}
     planned = plan(*_config(dataset, sweep, top, columns, encoders=encoder, solvers=solver))

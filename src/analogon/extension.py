@@ -52,16 +52,18 @@ def call_factory(name: str, options: Mapping[str, Any]) -> Any:
 def own_code(factory: str) -> Iterator[None]:
     """Within this, the user's modules are imported as their files now stand."""
     if not all(
-        folder == Path.cwd() and file.is_file() and file.read_bytes() == source
-        for file, source, folder in _loaded.values()
+        then == Path.cwd() and file.is_file() and file.read_bytes() == source
+        for file, source, then in _loaded.values()
     ):
         while _loaded:
             sys.modules.pop(_loaded.popitem()[0], None)
     invalidate_caches()
     sys.meta_path.insert(0, finder := _Finder(factory))
+    sys.path.append(folder := str(Path.cwd()))  # for the processes that a factory starts
     try:
         yield
     finally:
+        del sys.path[~sys.path[::-1].index(folder)]
         sys.meta_path.remove(finder)
 
 

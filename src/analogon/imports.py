@@ -1,8 +1,6 @@
 """The source files that a module needs, found by reading its imports and without running any of them."""
 
 import ast
-import site
-import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -11,6 +9,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
+_PYTHON = Path(ast.__file__).parent
 
 type FindTop = Callable[[str], ModuleSpec | None]
 
@@ -69,10 +68,6 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 
 def is_installed(file: Path) -> bool:
     """Whether a file is part of Python, of an installed library or of Analogon, and so no user's own."""
-    return any(map(file.resolve().is_relative_to, _library_folders()))
-
-
-@cache
-def _library_folders() -> list[Path]:
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), PACKAGE]
-    return [Path(folder).resolve() for folder in folders]
+    return not {"site-packages", "dist-packages"}.isdisjoint(file.parts) or any(
+        map(file.is_relative_to, (_PYTHON, PACKAGE))
+    )

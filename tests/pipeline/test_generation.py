@@ -65,12 +65,14 @@ def test_one_shard_three_shards_and_a_killed_run_give_the_same_answers(tmp_path,
 
 def test_a_new_metric_parser_or_separator_changes_the_score_and_no_generation(monkeypatch):
     before, parsed_otherwise = plan("some/model"), plan("some/model", separator="=>")
+    assert before.key
     read = Path.read_bytes
     for name in ("text.py", "text_answers.py"):
         code_version.cache_clear()
         with monkeypatch.context() as patch:
             patch.setattr(Path, "read_bytes", lambda p, n=name: read(p) + b"#" * (p.name == n))
             after = plan("some/model")
+            assert after.key
         code_version.cache_clear()
         assert len({before.key, after.key, parsed_otherwise.key}) == 3
         assert len({score.inputs["shard0"].key for score in (before, after, parsed_otherwise)}) == 1

@@ -144,9 +144,13 @@ def test_a_word_set_with_many_relations_and_unknown_words(tmp_path, finish):
     }
     run = finish(tmp_path, {"sweeps": [sweep | {"pcs": False}]})
     text = (run.folder / "report.html").read_text()
-    assert re.findall(r'<button type="button" data-tab="(\w+)"', text) == ["neither", "premises"]
+    assert re.findall(r'<button type="button" data-tab="(\w+)"', text) == ["neither", "premises"] * 2
     assert all(words in text for words in ("40 of 60 relations", "<td>0.900</td>", "There is no baseline"))
-    assert {gap["n"] for gap in read(run, "comparisons")} == {54 * 6}
+    assert not (run.folder / "comparisons.csv").exists()
+    assert [row["options"] for row in read(run, "leaderboard-retrieval")][::2] == [
+        "360 of 360 analogies, 360 candidates",
+        "324 of 360 analogies, 324 candidates",
+    ]
 
 
 def test_a_rewrite_drops_stale_files_and_keeps_the_users(tmp_path, pair_folder, vector_file, finish):

@@ -42,7 +42,7 @@ def test_ranks_follow_the_documented_formula(cone, tmp_path, candidates, count, 
         Table(dict(zip(texts, vectors, strict=True))),
         {"method": "calibrated", "offset": offset},
         candidates,
-        distractors=tmp_path / "made.txt",
+        distractors=tmp_path / "made.txt" if candidates == "both" else None,
         per_analogy=True,
     ).to_pylist()
     assert len({row["rank"] for row in found}) > 5

@@ -99,7 +99,7 @@ def lacks_long_ngrams(ngrams: NDArray[np.int64]) -> bool:
 
 
 def _splitting(analogies: Sequence[Analogy]) -> Splitting:
-    references = defaultdict(list)
+    references: dict[str, list[str]] = defaultdict(list)
     for analogy in analogies:
         references[analogy.relation] += analogy.accepted
     return Splitting.of(references.values())

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+OUTPUTS = "outputs.parquet"  # the file in which a job keeps what was written
+
 
 class Premises(NamedTuple):
     a: str

@@ -90,7 +90,8 @@ class Config(Settings):
 class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> Any:
         """PyYAML would keep the last of two equal keys, and drop the first without a word."""
-        node, seen = super().compose_mapping_node(anchor), {}
+        node = super().compose_mapping_node(anchor)
+        seen: dict[str, yaml.Node] = {}
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
             if (first := seen.setdefault(key.value, key)) is not key:
                 lines = f"lines {first.start_mark.line + 1} and {key.start_mark.line + 1}"

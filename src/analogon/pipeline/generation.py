@@ -55,7 +55,11 @@ def plan_generation(
         )
         for shard in range(settings.shards)
     }
-    scoring = {"split": split, "separator": settings.separator if "template" in keyed else None}
+    scoring = {
+        "split": split,
+        "fitted": keyed["kind"] == "guided",
+        "separator": settings.separator if "template" in keyed else None,
+    }
     inputs = {"data": data, "wordnet": plan_wordnet(), **shards}
     return Artefact("score", source.slug, f"{_SCORE}:score_outputs", CHEAP, scoring, inputs)
 

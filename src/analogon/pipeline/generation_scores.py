@@ -15,17 +15,18 @@ from analogon.evaluation.text import statistics
 from analogon.evaluation.text_answers import parse_answer
 from analogon.evaluation.text_rows import SCORES, text_rows, too_short_for_bleu
 from analogon.evaluation.text_scripts import Splitting
+from analogon.generators.protocol import OUTPUTS
 from analogon.notes import note
+from analogon.pipeline.fitted_notes import fitted_notes
 from analogon.pipeline.generation_predictions import read_predictions
-from analogon.pipeline.generation_shards import OUTPUTS
-from analogon.pipeline.store import Job
+from analogon.pipeline.stored import Job
 
 _FLAGS = ("no_separator", "truncated", "ceiling")  # None where they do not apply
 _ROWS = pa.schema(
     dict.fromkeys(("split", "level", "group"), pa.string())
     | {"n": pa.int64()}
     | dict.fromkeys(SCORES, pa.float64())
-    | {"note": pa.string()}
+    | dict.fromkeys(("note", "notes"), pa.string())
 )
 
 
@@ -76,7 +77,11 @@ def _score(job: Job, whole: AnalogySet, outputs: dict[str, list]) -> dict[str, A
             "METEOR's stems and synonyms are English, and this set is not: other forms of a word get little credit."
         )
     rows = text_rows(analogies, numbers, counts | {name: np.array(v, float) for name, v in flags.items()})
-    rows = [row | {"split": split, "note": no_meteor} for row in rows]
+    own = fitted_notes(analogies) if job.settings.get("fitted") else {}
+    rows = [
+        row | {"split": split, "note": no_meteor, "notes": own.get((row["level"], row["group"]), "")}
+        for row in rows
+    ]
     pq.write_table(pa.Table.from_pylist(rows, _ROWS), job.out / "rows.parquet")
     each = {
         "analogy": numbers,

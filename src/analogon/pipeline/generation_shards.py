@@ -19,14 +19,13 @@ from analogon.data.sample import Analogy, sample, spell_out
 from analogon.data.words import nfc
 from analogon.errors import AnalogonError
 from analogon.generators.plain import outputs_of
-from analogon.generators.protocol import Generator, Premises
+from analogon.generators.protocol import OUTPUTS, Generator, Premises
 from analogon.pipeline.generation_loading import load_generator, signature
 from analogon.pipeline.stored import Job, Stored
 from analogon.progress import notice, progress
 lazy from analogon.training.processes import run_in_processes
 
 CHUNK = 256
-OUTPUTS = "outputs.parquet"
 SCHEMA = pa.schema(
     {"analogy": pa.int64(), "output": pa.string(), "truncated": pa.bool_(), "ceiling": pa.bool_()}
 )

@@ -21,7 +21,9 @@ def inherited(
     job: Job, texts: Sequence[str], even_if_cut: bool
 ) -> tuple[dict[str, np.ndarray], dict[str, str]]:
     """By text, what the same encoder gave for other versions of the set; and the files that it read then."""
-    missing, found, watched = set(texts), {}, {}
+    found: dict[str, np.ndarray] = {}
+    watched: dict[str, str] = {}
+    missing = set(texts)
     for other in map(Stored, job.kin):
         if not missing or not other.facts["texts"] or (other.facts["truncated"] and not even_if_cut):
             continue

@@ -12,6 +12,7 @@ _MISDECODED = ("bamba",)
 def still_holds(stored: Stored) -> bool:
     if stored.manifest["format"] > 1 or stored.settings.get("kind") not in ("prompted", "guided"):
         return True
+    folder: Path | None
     if local := stored.manifest["files"].get("model"):
         folder = Path(local[0])
     else:

@@ -45,7 +45,7 @@ def may_resume(work: Path) -> bool:
 def watching(factory: str, work: Path, results: Path) -> Iterator[dict[str, str]]:
     """At the end, the state of each file when it was first read, less those that the job itself wrote."""
     seen, written = _recorded(work), set()
-    passed = [
+    passed: list[Any] = [
         *_SYSTEM,
         results,
         user_cache_path(),

@@ -242,7 +242,7 @@ def _by_sample(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     return {f"seeds={'+'.join(map(str, seeds))}" * (len(groups) > 1): own for seeds, own in groups.items()}
 
 
-def _entries(results: Results, kind: str) -> dict[tuple[str, ...], list[Entry]]:
+def _entries(results: Results, kind: str) -> dict[tuple[str, str, str], list[Entry]]:
     def key(row: Mapping[str, Any]) -> tuple[str, ...]:
         return tuple(row.get(name, "") for name in (*_BOARD, *_ENTRY))
 

@@ -16,7 +16,7 @@ KATO = "Kato and Hidaka"
 OURS = "Analogon's separate float64 implementation"
 
 # `content` of the public sets as they are published. A copy under any name matches, and an edited one does not.
-SETS = {"6266016365a1b5ff": "sats test", "0c7ffde8354db0d2": "sats all", "46e54cb0e3e73bd6": "google all"}
+SETS = {"d8251a9ac76570f5": "sats test", "a2e391bd503fd69f": "sats all", "46e54cb0e3e73bd6": "google all"}
 
 _TEXT_SCORES = ("exact_match", "wer", "meteor", "bleu")
 _TABLE_5 = {
