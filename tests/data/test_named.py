@@ -3,6 +3,7 @@ import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
+from unicodedata import normalize
 
 import pytest
 
@@ -11,6 +12,7 @@ from analogon.data.check import oddities
 from analogon.data.named import content_digest, read_named
 from analogon.data.read import read_set
 from analogon.errors import AnalogonError
+from analogon.notes import taking_notes
 
 CONTENT = b"p\tq\nr\ts\n"
 
@@ -96,12 +98,19 @@ def test_sats_has_its_published_counts_by_name_and_by_path(public_data):
     sats, copy = read_named("sats"), read_set(public_data / "sats")
     assert (len(sats.texts), len(sats), len(sats.select("test"))) == (3024, 78_400, 39_200)
     assert Counter(r.split for r in sats.relations) == {"train": 12, "validation": 4, "test": 16}
-    assert copy.texts == sats.texts
+    assert copy.texts == tuple(normalize("NFC", text) for text in sats.texts) != sats.texts
     labels = [[(r.name, r.category, r.split) for r in each.relations] for each in (sats, copy)]
     assert labels[0] == labels[1]
     said = "\n".join(oddities(sats))
     assert all(part in said for part in ("removed: 908,", "is zero: 1,", "earlier one: 1,"))
     assert "removed: 313," in "\n".join(oddities(sats.select("test")))
+
+
+@pytest.mark.parametrize("name", ["starter", "sats", "google", "bats", "msr"])
+def test_a_named_set_has_no_notes(public_data, name):
+    with taking_notes() as notes:
+        read_named(name)
+    assert notes == []
 
 
 def sizes(analogies):

@@ -14,6 +14,7 @@ from analogon.data import limits
 from analogon.data.read import read_lines, read_set
 from analogon.data.tables import read_columns
 from analogon.errors import AnalogonError
+from analogon.notes import taking_notes
 
 PAIRS = [("NA", "null"), ("007", 'He said "no"; twice, too.'), ("東京 は", "a\xa0b/c d")]
 
@@ -147,12 +148,14 @@ def test_slashes_separate_answers_only_between_words(tmp_path, a, b, accepted):
     assert pairs(analogies)[0] == (a, accepted[0])
 
 
-def test_what_is_not_read_is_named(tmp_path, capsys):
+def test_what_is_not_read_is_named(tmp_path):
     saved(tmp_path, "one.csv", "Title\na,b,relaton\np,q,r\ns,t,r\n")
     saved(tmp_path, "two.csv", "p,q\ns,t\n")
     saved(tmp_path, "three.docx", "")
-    read_set(tmp_path)
-    said = capsys.readouterr().err
+    with taking_notes() as notes:
+        read_set(tmp_path)
+    said = "\n".join(notes)
+    assert str(tmp_path) not in said
     assert all(part in said for part in ("read as a title", "relaton", "read as data", "three.docx"))
 
 

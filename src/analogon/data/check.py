@@ -2,19 +2,23 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from analogon.data.analogies import AnalogySet, Relation
+from analogon.data.headers import DOUBT
 
 type Finding = tuple[str, int, str]  # what is odd, how many there are, and an example
 
 _SHOWN = 60  # characters of a text
 
 
-def oddities(analogies: AnalogySet) -> list[str]:
-    """One line for each kind of oddity that the set has, with its count and an example."""
+def oddities(analogies: AnalogySet, notes: Iterable[str] = ()) -> list[str]:
+    """One line for each kind of oddity that the set has, with its count and an example.
+
+    Of the `notes` that reading the set gave, a doubted header is an oddity too.
+    """
     counts: Counter[str] = Counter()
     examples: dict[str, str] = {}
     findings = [
@@ -25,7 +29,8 @@ def oddities(analogies: AnalogySet) -> list[str]:
     for kind, count, example in (*findings, *_in_texts(analogies)):
         counts[kind] += count
         examples.setdefault(kind, example)
-    return [f"{kind}: {count:,}, such as {examples[kind]}" for kind, count in counts.items()]
+    doubts = [line for line in notes if DOUBT in line]
+    return doubts + [f"{kind}: {count:,}, such as {examples[kind]}" for kind, count in counts.items()]
 
 
 def _show(*texts: str) -> str:

@@ -4,41 +4,45 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
+from analogon.data import limits
+from analogon.data.columns import Columns
+from analogon.data.comments import Comments
+from analogon.data.notation import Notation, notation_of, section_name
+from analogon.data.records import Row
 from analogon.errors import AnalogonError
-
-type Row = tuple[int, Sequence[Any]]  # the number of its first line, and its cells
 
 _SAMPLE = 200  # lines that decide the separator
 _WHOLLY_QUOTED = re.compile(r'(?:^|\t) *"(?:[^"\t\n]|"")*" *(?:\t|$)', re.MULTILINE)
-_SECTION = re.compile(r":(\s.*|\w\S*)")
 
 
-def section_name(line: str) -> str | None:
-    """The name in a line such as `: capital-world`, which opens a section of Google's format."""
-    match = _SECTION.fullmatch(line.strip())
-    return match[1].strip() if match else None
-
-
-def delimited_rows(
-    path: Path, text: str, is_header: Callable[[Sequence[Any]], bool], widths: Collection[int]
-) -> Iterator[Row]:
-    """The rows of `text`. Its separator is the one that gives a header, or else rows of one of `widths`."""
+def delimited_rows(path: Path, text: str, wanted: Columns, comments: Comments) -> Iterator[Row]:
+    """The rows of `text`. Its separator is the one that gives a header, or else rows of a wanted width."""
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to name it
-        return _rows(path, text[declared.end() - 1 :], declared[1])
-    head = list(islice((line[0] for line in re.finditer(r"^.*\S.*$", text, re.MULTILINE)), _SAMPLE))
+        return _rows(path, text[declared.end() - 1 :], declared[1], comments)
+    lines = (line for line in io.StringIO(text) if line.strip() and not comments.is_line(line))
+    head = [line.removesuffix("\n")[: 5 * limits.CHARACTERS] for line in islice(lines, _SAMPLE)]
     samples = {separator: _sample(head, separator) for separator in "\t,; "}
     for separator in "\t,;":
-        if any(len(cells) > 1 and is_header(cells) for cells in samples[separator]):
-            return _rows(path, text, separator)
-    if any(is_header([line.strip(' "')]) for line in head):  # a table of one column
-        return _rows(path, text, "\t" if path.suffix.lower() == ".tsv" else ",")
-    return _rows(path, text, _separator(path, samples, widths))
+        if any(len(cells) > 1 and wanted.is_header(cells) for cells in samples[separator]):
+            return _rows(path, text, separator, comments)
+    if any(wanted.is_header([line.strip(' "')]) for line in head):  # a table of one column
+        return _rows(path, text, "\t" if path.suffix.lower() == ".tsv" else ",", comments)
+    if comments.possible and (plain := [line for line in head if not line.startswith("#")]):
+        head, samples = plain, {separator: _sample(plain, separator) for separator in samples}
+    separator = _separator(path, samples, wanted.widths)
+    if wanted.of_set:
+        widths = Counter(map(len, samples[separator]))
+        is_even = any(2 * widths[width] > widths.total() for width in wanted.widths)
+        is_even = is_even and (separator == "\t" or len(widths) == 1)
+        if notation := notation_of([line for line in head if section_name(line) is None], separator, is_even):
+            return _split_rows(text, notation, comments)
+    return _rows(path, text, separator, comments)
 
 
 def _sample(lines: list[str], separator: str) -> list[list[str]]:
@@ -75,21 +79,33 @@ def _separator(path: Path, samples: dict[str, list[list[str]]], widths: Collecti
     return marks[0]
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
+def _rows(path: Path, text: str, separator: str, comments: Comments) -> Iterator[Row]:
     if separator == " ":
-        lines = enumerate(io.StringIO(text), 1)
-        return ((n, line.split() if section_name(line) is None else [line]) for n, line in lines)
+        return _split_rows(text, str.split, comments)
     if separator == "\t" and '"' in text and not _WHOLLY_QUOTED.search(text):
         # A TSV file need not use CSV quoting. Where no cell is in quotes, a quote that opens one is text.
-        with suppress(AnalogonError):
-            return iter(list(_csv_rows(path, text, separator)))
-        return ((n, line.split("\t")) for n, line in enumerate(io.StringIO(text), 1))
-    return _csv_rows(path, text, separator)
+        try:
+            rows = list(_csv_rows(path, text, separator, trial := replace(comments)))
+        except AnalogonError:
+            lines = enumerate(io.StringIO(text), 1)
+            return ((n, line.split("\t")) for n, line in lines if not comments.skips(line))
+        comments.count, comments.first = trial.count, trial.first
+        return iter(rows)
+    return _csv_rows(path, text, separator, comments)
 
 
-def _csv_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+def _split_rows(text: str, split: Notation, comments: Comments) -> Iterator[Row]:
+    for number, line in enumerate(io.StringIO(text), 1):
+        if not comments.skips(line):
+            yield number, split(line) if section_name(line) is None else [line]
+
+
+def _csv_rows(path: Path, text: str, separator: str, comments: Comments) -> Iterator[Row]:
     line = 1
+    lines: Iterator[str] = io.StringIO(text)
+    if comments.possible:  # only where a row starts, and not within a quoted cell
+        lines = ("" if n == line and comments.skips(each) else each for n, each in enumerate(lines, 1))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             if reader.line_num > line and separator == "\t" and any("\t" in cell for cell in cells):

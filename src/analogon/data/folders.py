@@ -3,18 +3,20 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from analogon.data.analogies import SPLITS
 from analogon.data.public import public_files
 from analogon.data.tables import JSON, WORKBOOKS, read_columns
+from analogon.data.walk import visible_files
 from analogon.errors import AnalogonError
-from analogon.progress import notice
+from analogon.notes import note
 
 LISTING = "relations.tsv"
 SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(("dev", "val", "valid"), "validation")
 
 _DATA = ("", ".tsv", ".csv", ".txt", ".questions", ".parquet", *JSON, *WORKBOOKS)
-_HIDDEN = (".", "__", "~$")  # the last is the lock file of an open workbook
+_LOCK = "~$"  # starts the name of the lock file of an open workbook
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|metadata)(\.\w+)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
@@ -53,16 +55,13 @@ def _data_names(folder: Path) -> list[Path]:
     def natural(name: Path) -> list[str | int]:
         return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name.as_posix()))]
 
-    found = (file.relative_to(folder) for file in folder.rglob("*") if not file.is_dir())
     names = [
         name
-        for name in sorted(found, key=natural)
-        if not any(part.startswith(_HIDDEN) for part in name.parts)
-        and not _NOT_DATA.fullmatch(name.name)
-        and name != Path(LISTING)
+        for name in sorted(visible_files(folder), key=natural)
+        if not name.name.startswith(_LOCK) and not _NOT_DATA.fullmatch(name.name) and name != Path(LISTING)
     ]
-    if others := [str(name) for name in names if name.suffix.lower() not in _DATA]:
-        notice(f"{folder}: not reading {len(others)} file(s) of other types, such as {others[0]}.")
+    if others := [name.name for name in names if name.suffix.lower() not in _DATA]:
+        note(f"Not reading {len(others):,} file(s) of other types in the set's folder, such as {others[0]}.")
     return [name for name in names if name.suffix.lower() in _DATA]
 
 
@@ -71,7 +70,9 @@ def _listed(folder: Path, names: list[Path]) -> list[DataFile]:
     table = read_columns(folder / LISTING, ["file"], labels)
     left = dict.fromkeys(names)
     files = []
-    for row, name in enumerate(map(Path, table.columns["file"])):
+    spellings = {normalize("NFC", name.as_posix()): name for name in names}
+    for row, listed in enumerate(map(Path, table.columns["file"])):
+        name = listed if listed in left else spellings.get(normalize("NFC", listed.as_posix()), listed)
         if name not in left:
             fault = "is listed twice" if name in names else "is not a data file of this folder"
             raise AnalogonError(f"{table.where(row)}: '{name}' {fault}. Correct or remove the row.")

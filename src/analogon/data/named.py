@@ -45,8 +45,11 @@ def read_named(name: str) -> AnalogySet:
         for path, file in missing.items():
             _download(file, path)
     analogies = read_files(
-        DataFile(path, file.relation, file.category or Path(file.file).parent.name, file.split)
-        for path, file in files.items()
+        (
+            DataFile(path, file.relation, file.category or Path(file.file).parent.name, file.split)
+            for path, file in files.items()
+        ),
+        as_published=True,
     )
     if name == "google":
         kinds = [

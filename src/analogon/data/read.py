@@ -1,19 +1,23 @@
 """Users' analogies: from the tables of a file or folder to an analogy set."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from unicodedata import normalize
 
 from analogon.data import limits
+from analogon.data.alternatives import alternatives
 from analogon.data.analogies import SPLITS, AnalogySet, Pair, SetBuilder
+from analogon.data.columns import Columns, checked_choice
 from analogon.data.folders import LISTING, SPLIT_NAMES, DataFile, data_files
-from analogon.data.tables import Columns, Table, read_tables
+from analogon.data.labels import check_relation_name, only_analogies
+from analogon.data.tables import Table, read_tables
 from analogon.data.text import read_lines
+from analogon.data.words import is_word
 from analogon.errors import AnalogonError
-from analogon.progress import notice
+from analogon.notes import note
 
 __all__ = ["read_files", "read_lines", "read_set"]
 
@@ -22,9 +26,8 @@ _COLUMNS = Columns(
     optional=("c", "d", "relation", "category", "split", "section"),
     headerless={2: ("a", "b"), 4: ("a", "b", "c", "d")},
     lists=("b", "d"),
+    of_set=True,
 )
-# Two characters or more with a letter among them, or one letter of a script such as Chinese.
-_WORD = re.compile(r"(?=.*[^\W\d_])..+|[^\W\d_\x00-\u2e7f]")
 
 
 @dataclass(frozen=True)
@@ -50,19 +53,29 @@ class _Group:
         return len(self.rows) * (len(self.rows) - 1 if self.terms == "ab" else 1)
 
 
-def read_set(path: Path) -> AnalogySet:
-    """The analogies in a file or a folder of files."""
-    return read_files(data_files(path) if path.is_dir() else [DataFile(path)])
+def read_set(path: Path, columns: Mapping[str, str] | None = None) -> AnalogySet:
+    """The analogies in a file or a folder of files, with their texts in NFC.
+
+    `columns` gives the column of a role such as `a`: its name in the header, or its position from 1.
+    """
+    return read_files(data_files(path) if path.is_dir() else [DataFile(path)], columns)
 
 
-def read_files(files: Iterable[DataFile]) -> AnalogySet:
+def read_files(
+    files: Iterable[DataFile], columns: Mapping[str, str] | None = None, as_published: bool = False
+) -> AnalogySet:
+    """`as_published` leaves texts in the Unicode form that they have."""
+    wanted = replace(_COLUMNS, chosen=checked_choice(columns or {}))
+    tables: list[tuple[DataFile, Table]] = []
     groups: list[_Group] = []
     analogies = 0
     for file in files:
-        for table in read_tables(file.path, _COLUMNS):
-            if table.ignored:
-                notice(f"{file.path}: not reading the columns {', '.join(table.ignored)}.")
+        for whole in read_tables(file.path, wanted):
+            tables.append((file, table := only_analogies(whole, wanted)))
+            if not as_published:
+                _in_nfc(table)
             for group in _groups(table, file):
+                check_relation_name(group.name, table)
                 _check_group(group)
                 groups.append(group)
                 if (analogies := analogies + len(group)) > limits.ANALOGIES:
@@ -75,8 +88,7 @@ def read_files(files: Iterable[DataFile]) -> AnalogySet:
             f"{bare[0].where}: this row has no split, but others do. Give every relation one, in a 'split' "
             f"column or in the folder's {LISTING}."
         )
-    firsts = [group.table.columns["a"][row] for group in groups for row in group.rows]
-    are_words = 2 * sum(len(text.split(maxsplit=1)) == 1 for text in firsts) > len(firsts)
+    are_words = _has_slashes(tables) and _are_words(tables)
     builder = SetBuilder()
     for group, name in zip(groups, _distinct_names(groups), strict=True):
         pairs = _pairs(group, "a", "b", are_words)
@@ -85,7 +97,17 @@ def read_files(files: Iterable[DataFile]) -> AnalogySet:
         else:
             questions = zip(pairs, _pairs(group, "c", "d", are_words), strict=True)
             builder.add_questions(name, questions, group.category, group.split)
+    _take_notes(tables)
     return builder.build()
+
+
+def _has_slashes(tables: list[tuple[DataFile, Table]]) -> bool:
+    return any("/" in text for _, table in tables for term in "bd" for text in table.columns.get(term, ()))
+
+
+def _are_words(tables: list[tuple[DataFile, Table]]) -> bool:
+    firsts = Counter(text for _, table in tables for text in table.columns["a"])
+    return 2 * sum(count for text, count in firsts.items() if is_word(text)) > firsts.total()
 
 
 def _groups(table: Table, file: DataFile) -> list[_Group]:
@@ -166,14 +188,30 @@ def _pairs(group: _Group, first: str, second: str, are_words: bool) -> Iterator[
     table = group.table
     for row in group.rows:
         answer = table.columns[second][row]
-        answers = table.lists.get((second, row)) or (_alternatives(answer) if are_words else [answer])
+        answers = table.lists.get((second, row)) or [answer]
+        if are_words and "/" in answer and (second, row) not in table.lists:
+            answers = alternatives(answer)
+            if len(answers) > 1 and any(" " in each for each in answers):
+                table.remarks.setdefault(
+                    "slashes",
+                    f"slashes separate accepted answers even beside a phrase, as in {answer[:60]!r}.",
+                )
         yield table.columns[first][row], answers
 
 
-def _alternatives(answer: str) -> list[str]:
-    """The answers that slashes separate, as in BATS. N/A, km/h, 24/7, addresses and phrases stay whole."""
-    if "/" not in answer or "://" in answer:
-        return [answer]
-    parts = [word for part in answer.split("/") if (word := part.strip())]
-    mostly_words = 2 * sum(bool(_WORD.fullmatch(part)) for part in parts) > len(parts)
-    return parts if mostly_words and all(len(part.split()) == 1 for part in parts) else [answer]
+def _in_nfc(table: Table) -> None:
+    for texts in (*table.columns.values(), *table.lists.values()):
+        texts[:] = map(partial(normalize, "NFC"), texts)
+
+
+def _take_notes(tables: list[tuple[DataFile, Table]]) -> None:
+    """One note for each kind of remark, however many files have it."""
+    kinds: dict[str, dict[Path, str]] = {}
+    for file, table in tables:
+        for kind, remark in table.remarks.items():
+            kinds.setdefault(kind, {}).setdefault(file.path, remark)
+    for remarks in kinds.values():
+        first, *others = remarks
+        names = ", ".join(path.name for path in others[:3]) + (", …" if others[3:] else "")
+        more = f" Likewise in {len(others):,} more file(s): {names}" if others else ""
+        note(f"{first.name}: {remarks[first]}{more}")

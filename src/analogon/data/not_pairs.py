@@ -1,0 +1,139 @@
+"""Files that have the shape of analogies but hold something else: options, ids, scores or labels."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+
+from analogon.errors import AnalogonError
+
+TRUE = frozenset(
+    re.findall(
+        r"\S+",
+        """1 +1 + true t yes y positive pos valid correct right good ok analogy analogous related match
+        ja wahr richtig oui vrai sí si verdadero да 是 ✓""",
+    )
+)
+FALSE = frozenset(
+    re.findall(
+        r"\S+",
+        """0 -1 - false f no n negative neg invalid incorrect wrong bad unrelated random mismatch distractor
+        foil nonanalogy notanalogy noanalogy notananalogy nonanalogous notanalogous
+        nein falsch non faux falso нет 否 ✗""",
+    )
+)
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|\.\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
+OPTION_LETTER = re.compile(r"\(?[A-Ea-e][.)]?")
+
+_SAMPLE = 200  # rows
+_OPTIONS = re.compile(
+    r"(answer[ _]?)?(choice|option|opt|candidate|distractor|foil|decoy)s?[ _]?(\d+|[a-e])?|answer[ _]?key"
+    r"|target_scores|endings?[ _]?\d?"
+)
+_RIVAL_OF_D = re.compile(
+    r"e|d[ _]?(['′’*]+|\d|prime|neg|wrong|false)|(wrong|incorrect|false|neg)[ _]?(d|answer)?"
+)
+_LISTED_OPTIONS = re.compile(r"\(?[Aa1][.)] .{1,2000}?[ ,;]\(?[Bb2][.)] ")
+_MARKED_OPTION = re.compile(r"\(?[A-Ea-e]\) *\S")
+_ID = re.compile(r"([A-Za-z]+[-_]?)(\d{1,12})")
+_ITEM_NUMBER = re.compile(r"\d+[.)] ")
+_ENDS_IN_LABEL = re.compile(r"[\s,;]([01]|-?\d\.\d\d+|true|false|yes|no)$", re.IGNORECASE)
+_ANALOGY = re.compile(r"[^:]+:[^:]+::[^:]+:[^:]+")
+_PAIR = re.compile(r"([^\W\d][\w -]*?) ?: ?[^\W\d][\w -]*")
+
+
+def sampled(rows: int) -> range:
+    """Rows from all over a table, the first among them."""
+    return range(0, rows, max(1, rows // _SAMPLE))
+
+
+def truth(text: str) -> bool | None:
+    """What a label says, or None if it is not a yes or a no."""
+    word = re.sub(r"(?<=\w)[-_ ]", "", text.strip().lower().removesuffix(".0"))
+    return True if word in TRUE else False if word in FALSE else None
+
+
+def multiple_choice(file: str, sign: str) -> AnalogonError:
+    return AnalogonError(
+        f"{file} seems to hold multiple-choice questions ({sign}), which Analogon does not score. Give only "
+        "right answers, in the columns a, b, c and d. If some columns hold just those, name them with "
+        "--columns a=NAME,b=NAME,c=NAME,d=NAME."
+    )
+
+
+def refuse_choices(file: str, names: Collection[str], beside_d: bool = False) -> None:
+    """Refuses a table whose column names are those of answer options."""
+    for name in names:
+        if _OPTIONS.fullmatch(name) or (beside_d and _RIVAL_OF_D.fullmatch(name)):
+            raise multiple_choice(file, f"it has the column '{name}'")
+
+
+def refuse_unnamed(file: str, rows: Sequence[Sequence[str]]) -> None:
+    """Refuses rows whose columns have no known names, where one of them does not hold texts."""
+    if not rows or len(rows[0]) < 2:
+        return
+    columns = list(zip(*rows, strict=True))
+
+    def where(holds: Callable[[str], object]) -> list[int]:
+        # The first row may be a header.
+        counts = [(bool(holds(cells[0])), sum(map(bool, map(holds, cells[1:])))) for cells in columns]
+        return [i for i, (top, n) in enumerate(counts, 1) if n >= 0.9 * (len(rows) - 1) and top + n > 1]
+
+    def refuse(column: int, what: str, seems: str) -> AnalogonError:
+        fix = "a=1,b=2,c=3,d=4" if len(columns) > 3 else "a=1,b=2"
+        fix += f",label={column}" if seems == "labelled rows" and column == len(columns) in (3, 5) else ""
+        return AnalogonError(
+            f"{file} seems to hold {seems}, not analogies alone: column {column} has {what}, such as "
+            f"{columns[column - 1][-1][:40]!r}. If it has analogies, say in which columns, by name or "
+            f"position, as in --columns {fix}."
+        )
+
+    def stand_alone(found: list[int]) -> bool:  # "yes : no" and "A : B" are pairs
+        return 0 < 2 * len(found) <= len(columns) and (len(found) == 1 or len(columns) != 4)
+
+    if found := where(_LISTED_OPTIONS.match) or where(_MARKED_OPTION.match):
+        raise multiple_choice(file, f"column {found[0]} has options")
+    if stand_alone(found := where(OPTION_LETTER.fullmatch)) and not _are_letters_of(columns, found[0]):
+        raise multiple_choice(file, f"column {found[0]} has the letters of answers")
+    numbers = where(NUMBER.fullmatch)
+    labels = [i for i in where(lambda text: truth(text) is not None) if _are_labels(columns[i - 1], i)]
+    if stand_alone(labels) and (labels[0] > 2 or not numbers):
+        raise refuse(labels[0], "yes-or-no labels", "labelled rows")
+    if numbers:
+        is_scored = numbers[0] > 2
+        seems = "word-similarity scores or other ratings" if is_scored else "ids, counts or cluster labels"
+        raise refuse(numbers[0], "numbers", seems)
+    for i in where(_ID.fullmatch):
+        ids = [match for cell in columns[i - 1] if (match := _ID.fullmatch(cell))]
+        if len(ids) > 2 and len({match[1] for match in ids}) == 1 and int(ids[0][2]) <= 1:
+            raise refuse(i, "ids", "numbered or grouped texts")
+    if where(_ITEM_NUMBER.match) == [1] and columns[0][0].startswith("1"):
+        raise AnalogonError(f"{file} is a numbered list. Remove the numbers, which would be read as text.")
+    if where(_ENDS_IN_LABEL.search) == [len(columns)]:
+        raise AnalogonError(
+            f"{file} seems to have a label or a score after each row, as in {columns[-1][-1][-40:]!r}. Put it "
+            "in a column of its own, under a header. If it is text, say so with --columns a=1,b=2."
+        )
+    if found := where(_ANALOGY.fullmatch):
+        raise refuse(found[0], "whole analogies", "other columns")
+    if found := where(lambda text: text.lower() in ("train", "dev", "val", "valid", "validation", "test")):
+        raise refuse(found[0], "names of splits", "other columns")
+    if len(found := where(lambda text: text in ("x", "X") or not text.strip("?_"))) == 1:
+        raise refuse(found[0], "blanks", "open questions")
+    if len(where(_PAIR.fullmatch)) == len(columns) and any(
+        len({c.partition(":")[0] for c in cells}) > 1 for cells in columns
+    ):
+        raise refuse(1, "whole pairs", "a pair in each cell")
+
+
+def _are_labels(cells: Sequence[str], column: int) -> bool:
+    """Whether words for yes and no are labels, and not the premise of every row, as `good` may be."""
+    values = {cell.lower() for cell in cells if truth(cell) is not None}
+    if values <= {"1", "0", "true", "false"}:
+        return True
+    return len(values) == 2 == len(set(map(truth, values))) and (column > 2 or len(cells) > 2)
+
+
+def _are_letters_of(columns: Sequence[Sequence[str]], column: int) -> bool:
+    """Whether letters go with words or other letters, once each, as in `a : alpha`."""
+    letters = columns[column - 1]
+    is_short = all(" " not in cell for cells in columns for cell in cells)
+    return len(columns) == 2 and is_short and len(set(letters)) == len(letters)
