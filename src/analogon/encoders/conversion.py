@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
@@ -11,17 +13,19 @@ from numpy.lib.format import write_array_header_1_0
 from analogon.encoders import fasttext_model
 from analogon.encoders.vector_files import Block, read_vectors
 from analogon.errors import AnalogonError
+from analogon.notes import note
 from analogon.progress import progress
 
 _LARGEST = 1e15  # squares of larger components can overflow float32 in a norm
 _BLOCK = 8192  # words
+_UNCOUNTED = "<unk>"  # GloVe writes it last, and leaves it out of the count in its first line
 
 
 def convert(path: Path, out: Path) -> dict[str, Any]:
     """Writes a vector file into the folder `out`, for `WordVectors.load`, and returns facts about it."""
     if fasttext_model.is_model(path):
-        return _write(str(path), "fasttext", None, fasttext_model.vocabulary_blocks(path), out)
-    return _write(str(path), *read_vectors(path), out)
+        return _write(path, "fasttext", None, fasttext_model.vocabulary_blocks(path), out)
+    return _write(path, *read_vectors(path), out)
 
 
 def convert_keyed_vectors(keyed: Any, out: Path) -> dict[str, Any]:
@@ -32,9 +36,12 @@ def convert_keyed_vectors(keyed: Any, out: Path) -> dict[str, Any]:
     return _write("The KeyedVectors object", "keyed-vectors", len(words), blocks, out)
 
 
-def _write(name: str, kind: str, declared: int | None, blocks: Iterable[Block], out: Path) -> dict[str, Any]:
+def _write(
+    name: Path | str, kind: str, declared: int | None, blocks: Iterable[Block], out: Path
+) -> dict[str, Any]:
     words: dict[str, None] = {}
     read = zero = width = 0
+    last = ""
     out.mkdir(parents=True, exist_ok=True)
     with (out / "vectors.npy").open("wb") as file, progress("Reading vectors", declared, "words") as bar:
 
@@ -54,15 +61,19 @@ def _write(name: str, kind: str, declared: int | None, blocks: Iterable[Block], 
                     f"{name}: vector {read + wild[0] + 1:,}, for {tokens[wild[0]][:60]!r}, holds "
                     f"{sizes[wild[0]]:g}. Remove that word, or export the vectors again."
                 )
+            read, last = read + len(tokens), tokens[-1]
+            if (read - 1, last) == (declared, _UNCOUNTED):  # gensim does not read it either
+                tokens, vectors, sizes = tokens[:-1], vectors[:-1], sizes[:-1]
             is_new = []
-            for token in tokens:
+            for token in map(partial(normalize, "NFC"), tokens):
                 is_new.append(token not in words)
                 words[token] = None
             file.write(np.ascontiguousarray(vectors if all(is_new) else vectors[is_new], "<f4").data)
             zero += int(np.count_nonzero(sizes[is_new] == 0))
-            read += len(tokens)
             bar.update(len(tokens))
         write_header()
+    if (read - 1, last) == (declared, _UNCOUNTED):
+        read -= 1
     if declared not in (None, read):
         raise AnalogonError(
             f"{name} has {read:,} vectors, but its first line declares {declared:,}. Download it again if "
@@ -71,6 +82,11 @@ def _write(name: str, kind: str, declared: int | None, blocks: Iterable[Block], 
     if zero == len(words):
         raise AnalogonError(f"{name} has no vectors other than zeros. Export the vectors again.")
     facts = {"words": len(words), "width": width, "repeated": read - len(words), "zero": zero, "format": kind}
+    shown = name.name if isinstance(name, Path) else name
+    if facts["repeated"]:
+        note(f"{shown}: {facts['repeated']:,} word(s) repeat an earlier one, whose vector is the one used.")
+    if zero:
+        note(f"{shown}: {zero:,} of {len(words):,} words have a zero vector, which has no direction.")
     (out / "words.json").write_text(json.dumps(list(words)))
     (out / "vectors.json").write_text(json.dumps(facts))
     return facts

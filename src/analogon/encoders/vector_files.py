@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 lazy import pyarrow as pa
 lazy from pyarrow import csv
 
+from analogon.encoders import not_vectors
 from analogon.errors import AnalogonError
 
 type Vectors = NDArray[np.float32]
@@ -31,7 +32,6 @@ _NUMBER = re.compile(rb"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)",
 _ENDS_IN_COMPONENT = re.compile(rb"\s(-\d+\.\d+|0\.\d+|\d+\.\d{3,}|-?[\d.]+e-\d+)$")
 # A binary record's token, and whatever after it could be more words of that token.
 _TOKEN = re.compile(rb"\n?([^ ]{0,2000}) ((?:[^\x00-\x20]{1,100} ){0,16})")
-_ARCHIVES = (b"PK\x03\x04", b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
 @contextmanager
@@ -54,15 +54,7 @@ def read_vectors(path: Path) -> tuple[str, int | None, Iterator[Block]]:
     """A file's format, told from its bytes, the number of words that it declares, and its blocks."""
     with opened(path) as file:
         head = file.read(_CHUNK)
-    if re.match(rb"\x80[\x02-\x05]", head):
-        raise AnalogonError(
-            f"{path} is a pickle, which can run code, so it is not loaded. If you trust it, load it in "
-            "gensim and write it out with save_word2vec_format, or pass the KeyedVectors to the Python API."
-        )
-    if head.startswith(_ARCHIVES):
-        raise AnalogonError(
-            f"{path} is an archive. Unpack it and name the vector file; only gzip is read as is."
-        )
+    not_vectors.refuse_other_format(path, head)
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     header = _HEADER.match(head, start)
     start = header.end() if header else start
@@ -70,13 +62,18 @@ def read_vectors(path: Path) -> tuple[str, int | None, Iterator[Block]]:
     widths = Counter(map(_trailing_numbers, lines))
     usual = min(widths, key=lambda width: (-widths[width], width), default=0)
     count, width = (int(header[1]), int(header[2])) if header else (None, usual)
+    if not usual and _is_text(head):
+        not_vectors.refuse_other_layout(path, lines)
     if not 0 < width <= MAX_WIDTH or count == 0:
         raise AnalogonError(
             f"{path} is not a word-vector file. Each line needs a word and then up to {MAX_WIDTH:,} "
             "numbers, with spaces between them, in UTF-8; or give a word2vec or fastText .bin file."
         )
     if header and usual < min(width, 2) and not _is_text(head):
+        not_vectors.refuse_other_precision(path, head, start, int(header[1]), width)
         return "word2vec-binary", count, _binary_blocks(path, start, width)
+    not_vectors.refuse_other_columns(path, lines, usual, width if header else None)
+    not_vectors.refuse_numbered(path, lines, width)
     if len(widths) == 1 and usual > width:
         raise AnalogonError(
             f"{path}, line 1: the width is given as {width}, but rows have {usual}. Correct it."
