@@ -168,7 +168,7 @@ def check(dataset: Name, *, columns: Columns | None = None) -> pa.Table:
                 "relations": len(relations),
                 "pairs": sum(len(relation.pairs) for relation in relations),
                 "texts": len(texts),
-                "oddities": "\n".join(oddities(analogies)) if level == "overall" else "",
+                "oddities": "\n".join(oddities(analogies, stored.notes)) if level == "overall" else "",
                 "notes": "\n".join(stored.notes),
                 "signature": stored.signature,
             }

@@ -9,10 +9,13 @@ import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from language_models import SMOL, plan, raw_outputs
+from workflows import snakemake
 
 from analogon.errors import AnalogonError
+from analogon.generators.served import SPOT_CHECKS
 from analogon.models import hub
 from analogon.pipeline.generation import GeneratorSettings, solve
 
@@ -28,7 +31,7 @@ class Echo(BaseHTTPRequestHandler):
             self.server.seen.append((self.path, self.headers["Authorization"], body))
             self.server.headers = str(self.headers)
             status = self.server.status(len(self.server.seen))
-        text = body.get("prompt") or body["messages"][0]["content"]
+        text = self.server.model(body.get("prompt") or body["messages"][0]["content"])
         choice = {"text": text, "message": {"content": text}, "finish_reason": "stop"}
         reply = {"choices": [choice]} if status == 200 else {"error": self.headers["Authorization"]}
         self.send_response(status)
@@ -45,6 +48,7 @@ class Echo(BaseHTTPRequestHandler):
 def server(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as server:
         server.seen, server.lock, server.status = [], threading.Lock(), lambda number: 200
+        server.model = str
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
@@ -68,14 +72,62 @@ def test_concurrent_replies_keep_their_order_through_retries(tmp_path, server, a
     assert [request[0] for request in server.seen] == [path] * 14
 
 
-def test_a_failed_run_resumes_without_asking_twice_and_leaks_no_key(tmp_path, server, ask):
+def test_a_failed_run_resumes_after_a_spot_check_and_leaks_no_key(tmp_path, server, ask):
     server.status = lambda number: 400 if number == 6 else 200
     with pytest.raises(AnalogonError, match="answers so far are kept") as failure:
         ask(concurrency=1)
     assert KEY not in "".join(traceback.format_exception(failure.value))
     assert ask() == raw_outputs(tmp_path, plan("copy-c", sample=12))
-    assert [key for _, key, _ in server.seen] == [f"Bearer {KEY}"] * 13
+    assert [key for _, key, _ in server.seen] == [f"Bearer {KEY}"] * (13 + SPOT_CHECKS)
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_another_model_under_the_same_name_is_asked_again_and_the_old_replies_stay(tmp_path, server, ask):
+    first = ask()
+    server.model = str.upper
+    assert ask() == list(map(str.upper, first))
+    kept = [pq.read_table(file)["output"].to_pylist() for file in tmp_path.glob("store/generate/*/*.parquet")]
+    assert sorted(kept) == sorted([first, list(map(str.upper, first))])
+
+
+def test_replies_are_kept_for_as_long_as_their_revision(server, ask):
+    first = ask(revision="march")
+    server.model = str.upper
+    assert (ask(revision="march"), len(server.seen)) == (first, 12)
+    assert ask(revision="april") == list(map(str.upper, first))
+
+
+def test_a_stopped_job_mixes_no_two_models(tmp_path, server, ask):
+    server.status = lambda number: 400 if number == 6 else 200
+    with pytest.raises(AnalogonError):
+        ask(concurrency=1)
+    server.model = str.upper
+    assert ask() == list(map(str.upper, raw_outputs(tmp_path, plan("copy-c", sample=12))))
+
+
+def test_a_stopped_job_resumes_on_a_server_that_never_repeats_itself(server, ask):
+    server.model, server.status = lambda _: str(len(server.seen)), lambda n: 400 if n == 6 else 200
+    with pytest.raises(AnalogonError):
+        ask(concurrency=1)
+    assert ask()[:5] == ["1", "2", "3", "4", "5"]
+
+
+def test_a_runs_tables_follow_the_served_model(tmp_path, server):
+    def copies():
+        rows = pq.read_table(tmp_path / "results/runs/default/generation.parquet").to_pylist()
+        return [row["copy_c"] for row in rows if (row["generator"], row["level"]) == ("m", "overall")]
+
+    (tmp_path / "prompt.txt").write_text("{c}")
+    served = {"m": {"model": "openai:m", "prompt": "prompt.txt", "retries": 0}}
+    config = {"generators": served, "sweeps": [{"datasets": ["starter"], "generators": ["m"], "sample": 4}]}
+    snakemake(tmp_path, config)
+    assert copies() == [1]
+    server.model = str.upper
+    snakemake(tmp_path, config)
+    assert copies() == [0]
+    server.status = lambda number: 500
+    snakemake(tmp_path, config, succeeds=False)
+    assert copies() == []
 
 
 def test_a_server_that_a_config_names_gets_the_key_only_on_request(server, ask):

@@ -10,7 +10,7 @@ from snakemake.settings.types import DeploymentMethod, Quietness
 
 from analogon.errors import AnalogonError
 from analogon.pipeline.config import parse_config, read_config_file
-from analogon.pipeline.failures import without_chatter, without_environment, without_recipe
+from analogon.pipeline.failures import Interruption, without_chatter, without_environment, without_recipe
 from analogon.pipeline.plan import plan
 from analogon.pipeline.preflight import preflight
 from analogon.pipeline.resources import Site
@@ -71,10 +71,12 @@ scripts = Path(workflow.basedir) / "workflow" / "scripts"
 explained(lambda: [read_config_file(Path(file)) for file in workflow.configfiles])
 jobs = Rules(explained(lambda: plan(parse_config(config))), scripts, python, site)
 
+interruption = Interruption()
 logger.addFilter(without_recipe)
 logger.addFilter(without_environment)
 if Quietness.RULES in (workflow.output_settings.quiet or ()):
     logger.addFilter(without_chatter)
+    logger.addFilter(interruption)
 
 workflow.global_resources.setdefault("turn", 1)
 

@@ -20,7 +20,8 @@ onerror:
     from analogon.pipeline.failures import rescue, tell_failures
     from analogon.runs import write_partial_run
 
-    if site() or workflow.execution_settings.keep_going:
-        rescue(jobs)
-    tell_failures(jobs, STARTED)
-    write_partial_run(jobs)
+    if not interruption.happened:
+        if site() or workflow.execution_settings.keep_going:
+            rescue(jobs)
+        tell_failures(jobs, STARTED)
+        write_partial_run(jobs)

@@ -34,6 +34,7 @@ _RIVAL_OF_D = re.compile(
 _LISTED_OPTIONS = re.compile(r"\(?[Aa1][.)] .{1,2000}?[ ,;]\(?[Bb2][.)] ")
 _MARKED_OPTION = re.compile(r"\(?[A-Ea-e]\) *\S")
 _ID = re.compile(r"([A-Za-z]+[-_]?)(\d{1,12})")
+_DIGIT = re.compile(r"\d")
 _ITEM_NUMBER = re.compile(r"\d+[.)] ")
 _ENDS_IN_LABEL = re.compile(r"[\s,;]([01]|-?\d\.\d\d+|true|false|yes|no)$", re.IGNORECASE)
 _ANALOGY = re.compile(r"[^:]+:[^:]+::[^:]+:[^:]+")
@@ -101,7 +102,8 @@ def refuse_unnamed(file: str, rows: Sequence[Sequence[str]]) -> None:
         is_scored = numbers[0] > 2
         seems = "word-similarity scores or other ratings" if is_scored else "ids, counts or cluster labels"
         raise refuse(numbers[0], "numbers", seems)
-    for i in where(_ID.fullmatch):
+    # Where every column is numbered, as in w1 : w1s, the numbers are part of made-up words.
+    for i in where(_ID.fullmatch) if len(where(_DIGIT.search)) < len(columns) else ():
         ids = [match for cell in columns[i - 1] if (match := _ID.fullmatch(cell))]
         if len(ids) > 2 and len({match[1] for match in ids}) == 1 and int(ids[0][2]) <= 1:
             raise refuse(i, "ids", "numbered or grouped texts")

@@ -16,7 +16,7 @@ def read_data(job: Job) -> dict[str, Any]:
         if named.content_digest(name) != digest:
             raise AnalogonError(f"The files of '{name}' have changed since this run was planned. Run again.")
     else:
-        analogies, digest = read_set(job.files["set"]), job.digests["set"]
+        analogies, digest = read_set(job.files["set"], columns), job.digests["set"]
     analogies.save(job.out)
     chosen = "".join(f",{role}={column}" for role, column in sorted((columns or {}).items()))
     return {

@@ -18,6 +18,7 @@ _CHATTER = re.compile(
     r"Assuming unrestricted|Building DAG|Using shell|Provided |Rules claiming|Conda environments: ignored"
     r"|Select jobs|Execute \d|Finished jobid|Exiting because|(WorkflowError:\n)?At least one job"
 )
+_INTERRUPTED = re.compile(r"^(Terminating processes|Cancelling snakemake) on user request")
 _STOPPED = "It was stopped: cancelled, or out of time or memory. Run again to resume it."
 
 
@@ -39,6 +40,16 @@ def without_environment(record: logging.LogRecord) -> bool:
 def without_chatter(record: logging.LogRecord) -> bool:
     """A log filter. Snakemake's own `--quiet` would take the count of finished steps along with these."""
     return not _CHATTER.match(str(record.msg))
+
+
+class Interruption(logging.Filter):
+    """After Ctrl-C, it drops Snakemake's account of the jobs that it stops."""
+
+    happened = False
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        self.happened |= bool(_INTERRUPTED.search(str(record.msg)))
+        return not self.happened
 
 
 def rescue(rules: Rules) -> None:

@@ -34,9 +34,7 @@ def scores_listing(title: str, table: pa.Table) -> str:
 
 def check_listing(table: pa.Table) -> str:
     rows = table.to_pylist()
-    oddities = list(dict.fromkeys(f"{rows[0]['oddities']}\n{rows[0]['notes']}".strip().splitlines())) or [
-        "Nothing odd was found."
-    ]
+    oddities = rows[0]["oddities"].splitlines() or ["Nothing odd was found."]
     labels, counts = ("dataset", "group", "category", "split"), ("relations", "pairs", "texts", "n")
     return terminal(Table("", "What was read", labels, counts, rows, ("", *oddities)))
 
