@@ -83,7 +83,7 @@ def test_a_system_that_skipped_questions_leads_no_leaderboard_of_those_that_did_
     assert "1,548 of 1,560 analogies have a term that the encoder cannot read" in few["notes"]
     assert not (folder / "comparisons.csv").exists()
     _, read = run(tmp_path, sweep | {"oov": "miss"})
-    assert [(gap["system"][-7:], gap["n"]) for gap in read("comparisons")] == [("all.txt", "1560")]
+    assert [("all.txt" in gap["system"], gap["n"]) for gap in read("comparisons")] == [(True, "1560")]
 
 
 def test_samples_of_other_seeds_are_ranked_apart_each_beside_its_baseline(tmp_path):

@@ -1,8 +1,11 @@
 import json
+import signal
 import sys
 from pathlib import Path
 
-from analogon.pipeline.worker import build, exit_status
+lazy from analogon.pipeline.worker import build, exit_status
 
+# Ctrl-C ends a job without a word. The store loses nothing by that, and the command says what there is to say.
+signal.signal(signal.SIGINT, signal.SIG_DFL)
 results, recipes, log, gpus = sys.argv[1:]
 sys.exit(exit_status(lambda: build(Path(results), json.loads(recipes), int(gpus)), Path(log)))

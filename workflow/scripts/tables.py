@@ -1,17 +1,20 @@
 import json
+import signal
 import sys
 from pathlib import Path
 
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
-from analogon.pipeline.rules import Rules
-from analogon.pipeline.worker import exit_status
-from analogon.runs import write_run
+lazy from analogon.pipeline.config import parse_config
+lazy from analogon.pipeline.plan import plan
+lazy from analogon.pipeline.rules import Rules
+lazy from analogon.pipeline.worker import exit_status
+lazy from analogon.runs import write_run
 
 
 def write() -> None:
     write_run(Rules(plan(parse_config(json.loads(config))), Path(__file__).parent))
 
 
+# Ctrl-C ends a job without a word. The store loses nothing by that, and the command says what there is to say.
+signal.signal(signal.SIGINT, signal.SIG_DFL)
 config, log = sys.argv[1:]
 sys.exit(exit_status(write, Path(log)))

@@ -34,8 +34,6 @@ def exit_status(work: Callable[[], object], log: Path) -> int:
     try:
         with redirect_stdout(sys.stderr):  # a user's factory may print
             work()
-    except KeyboardInterrupt:
-        return 130
     except Exception as error:
         trace = traceback.format_exc()
         told = f"{trace}{ERROR}{error}\n" if isinstance(error, AnalogonError) else f"{ERROR}{trace}"
