@@ -31,18 +31,71 @@ ARCHITECTURES = {
     "sliding": ("Mistral", _CAUSAL | {"sliding_window": 5}),
     "mamba": ("Mamba", {"hidden_size": 16, "num_hidden_layers": 2, "state_size": 4}),
 }
+_MAMBA = _CAUSAL | {"mamba_n_heads": 4, "mamba_d_head": 8, "mamba_d_state": 4, "mamba_chunk_size": 8}
+_EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2}
+_LINEAR = {
+    f"linear_{name}": 2 for name in ("num_key_heads", "num_value_heads", "key_head_dim", "value_head_dim")
+}
+_LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 4, "long_factor": [4.0] * 4}
+# Each keeps its positions or its state in a way of its own.
+OTHERS = {
+    "bamba": ("Bamba", _MAMBA | {"attn_layer_indices": [1]}),
+    "falcon-h1": ("FalconH1", _MAMBA | {"mamba_d_ssm": 32, "head_dim": 8}),
+    "jamba": ("Jamba", _CAUSAL | _EXPERTS | {"attn_layer_period": 2, "attn_layer_offset": 1}),
+    "lfm2": ("Lfm2", _CAUSAL | {"layer_types": ["conv", "full_attention"]}),
+    "qwen3.5": ("Qwen3_5Text", _CAUSAL | _LINEAR | {"layer_types": ["linear_attention", "full_attention"]}),
+    "mamba2": (
+        "Mamba2",
+        {
+            "hidden_size": 16,
+            "num_hidden_layers": 2,
+            "num_heads": 4,
+            "head_dim": 8,
+            "n_groups": 1,
+            "state_size": 4,
+            "chunk_size": 8,
+        },
+    ),
+    "gemma2": ("Gemma2", _CAUSAL | {"head_dim": 8, "sliding_window": 5}),
+    "mixtral": ("Mixtral", _CAUSAL | {"num_local_experts": 4}),
+    "bloom": ("Bloom", {"hidden_size": 16, "n_layer": 2, "n_head": 2}),
+    "mpt": ("Mpt", {"d_model": 16, "n_layers": 2, "n_heads": 2}),
+    "opt": ("OPT", {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "ffn_dim": 24}),
+    "neo": (
+        "GPTNeo",
+        {
+            "hidden_size": 16,
+            "num_layers": 2,
+            "num_heads": 2,
+            "window_size": 5,
+            "attention_types": [[["global", "local"], 1]],
+        },
+    ),
+    "mt5": ("MT5", _T5),
+    "switch": (
+        "SwitchTransformers",
+        _T5 | {"num_decoder_layers": 2, "num_sparse_encoder_layers": 1, "num_sparse_decoder_layers": 1},
+    ),
+}
+REFUSED = {
+    "roberta": ("Roberta", _CAUSAL | {"is_decoder": True}),
+    "minimax": ("MiniMax", _CAUSAL | {"head_dim": 8}),
+    "rwkv": ("Rwkv", {"hidden_size": 16, "num_hidden_layers": 2}),
+    "longrope": ("Phi3", _CAUSAL | {"original_max_position_embeddings": 12, "rope_parameters": _LONG_ROPE}),
+}
 
 
 def tiny(architecture, vocabulary=16):
     """Its weights are large enough for its outputs to vary with its input, and to end at different lengths."""
-    name, sizes = ARCHITECTURES[architecture]
+    name, sizes = (ARCHITECTURES | OTHERS | REFUSED)[architecture]
     config = getattr(transformers, f"{name}Config")(
         vocab_size=vocabulary, eos_token_id=END, pad_token_id=0, bos_token_id=2, **sizes
     )
     kind = "Seq2SeqLM" if config.is_encoder_decoder else "CausalLM"
     torch.manual_seed(0)
     model = getattr(transformers, f"AutoModelFor{kind}").from_config(config).eval()
-    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
+    head = model.get_output_embeddings()
+    head.weight = torch.nn.Parameter(head.weight.clone())
     for weight in model.parameters():
         if weight.ndim > 1:
             torch.nn.init.normal_(weight, std=0.5)

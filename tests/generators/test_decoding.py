@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from language_models import ARCHITECTURES, END, tiny
+from language_models import ARCHITECTURES, END, OTHERS, tiny
 from transformers import EtaLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper
 
 from analogon.errors import AnalogonError
@@ -37,6 +37,53 @@ def test_greedy_outputs_equal_transformers_one_at_a_time(architecture):
     assert [each.tokens for each in written] == expected
     assert [each.truncated for each in written] == [len(tokens) == 36 for tokens in expected]
     assert len(set(map(tuple, expected))) > 2
+
+
+@pytest.mark.parametrize("architecture", OTHERS)
+def test_hybrid_windowed_and_sparse_models_equal_transformers(architecture):
+    model, prompts = tiny(architecture), inputs(7, opening=[5, 9, 4])
+    model.generation_config.eos_token_id = [END, 7]
+    written = Decoder(model, 4).decode([Request(tokens) for tokens in prompts], GREEDY, 10)
+    expected = [alone(model, tokens, 10) for tokens in prompts]
+    assert [each.tokens for each in written] == [[t for t in tokens if t != 7] for tokens in expected]
+    assert len(set(map(tuple, expected))) > 2
+
+
+@pytest.mark.parametrize("architecture", ["bamba", "jamba", "lfm2", "qwen3.5"])
+@torch.inference_mode()
+def test_rows_that_fork_as_in_a_beam_keep_their_own_states(architecture):
+    model, texts = tiny(architecture), [[3, 8, 5, 12], [9, 4, 14, 6]]
+    stepper = ForwardStepper(model)
+    cohort = stepper.start([Request(text) for text in texts], 4)
+    for rows, tokens in ([1, 0, 1], [5, 6, 7]), ([2, 2, 1], [8, 9, 10]), ([2, 0], [11, 12]):
+        cohort.keep(rows)
+        texts = [[*texts[row], token] for row, token in zip(rows, tokens, strict=True)]
+        whole = model(torch.tensor(texts), use_cache=False).logits[:, -1]
+        stepped = stepper.step([cohort], tokens, list(range(len(rows))))
+        torch.testing.assert_close(stepped, whole, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "cause"),
+    [
+        ("roberta", "differently token by token"),
+        ("minimax", "fails when it is decoded in batches"),
+        ("rwkv", "keeps no cache"),
+        ("longrope", "after 12 tokens"),
+    ],
+)
+def test_a_model_that_cannot_be_stepped_rightly_is_refused(architecture, cause):
+    with pytest.raises(AnalogonError, match=cause):
+        Decoder(tiny(architecture)).decode([Request(p) for p in inputs(7, opening=[5, 9])], GREEDY, 10)
+
+
+def test_a_model_that_ignores_its_positions_is_refused():
+    model = tiny("bamba")
+    model.register_forward_pre_hook(
+        lambda _, args, named: (args, named | {"position_ids": None}), with_kwargs=True
+    )
+    with pytest.raises(AnalogonError, match="differently token by token"):
+        Decoder(model).decode([Request([4, 5])], GREEDY, 3)
 
 
 @pytest.mark.parametrize("stepper", [T5Stepper, ForwardStepper])
@@ -83,6 +130,7 @@ def test_tokens_are_drawn_from_the_distribution_of_transformers(sampling, spread
 
 def test_a_causal_model_reads_the_shared_opening_once_and_no_finished_row():
     model, opening, read = tiny("llama"), [7] * 40, []
+    Decoder(model).decode([Request([4])], GREEDY, 1)  # a model's trial is made once, on first use
     model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel()))
     prompts = inputs(20, opening)
     written = Decoder(model, 4).decode([Request(tokens) for tokens in prompts], Sampling(), 30)
