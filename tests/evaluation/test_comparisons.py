@@ -16,10 +16,11 @@ def design(*sizes):
 
 def systems(design, rng, shifts=(0, 0), own=0.7):
     """Systems find the same pairs hard, and each has pairs of its own that it is good or bad at."""
+    left, right = design.sides(np.arange(len(design.analogies)))
 
     def ease():
-        example, question = rng.normal(size=(2, len(design.relation)))
-        return 0.5 * example[design.sides[0]] + 1.5 * question[design.sides[1]]
+        example, question = rng.normal(size=(2, len(design.pairs)))
+        return 0.5 * example[left] + 1.5 * question[right]
 
     shared = ease()
     return [(shared + own * ease() + rng.normal(size=len(shared)) + s > 0).astype(float) for s in shifts]

@@ -1,20 +1,20 @@
-"""Intervals that resample a relation's pairs, since its analogies are made from few and are not independent."""
+"""The rows of a table, and their intervals. Analogies are made from few pairs, and are not independent."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-lazy from scipy.sparse import csr_array
+lazy from scipy.special import betaincinv, ndtri, stdtrit
 
 from analogon.data.analogies import AnalogySet
+from analogon.evaluation.design import Design, Numbers, Questions
+from analogon.evaluation.variance import Spread, spread, weights
 
-DRAWS = 1000
 TAIL = 0.025
-
-type Floats = NDArray[np.float64]
+# These two were set by simulation.
+_LEAST = 0.75  # observations for each pair: below 1, since a pair stands on both sides
+_COARSE = 4  # up to this many questions the bounds are fully Clopper and Pearson's
 
 
 def groups(analogies: AnalogySet) -> Iterator[tuple[str, str, list[int]]]:
@@ -35,64 +35,50 @@ def by_relation(analogies: AnalogySet, values: NDArray) -> list[NDArray]:
     return np.split(values, analogies.starts[1:-1])
 
 
-def _table(weights: NDArray, left: NDArray, right: NDArray, size: int) -> Any:
-    """(pairs, pairs): the weight of each analogy. It is sparse where most combinations are not asked."""
-    if size**2 <= 16 * len(weights):
-        return np.bincount(left * size + right, weights, size**2).reshape(size, size).astype(np.float32)
-
-    return csr_array((weights.astype(np.float32), (left, right)), shape=(size, size))
-
-
 @dataclass(frozen=True)
 class Resampled:
-    """A per-analogy value, summed over each relation in each draw of its pairs.
+    """Hits by distinct question. What resampling the pairs would do to their mean is computed, not drawn."""
 
-    The draws depend on the relation alone, so two systems' draws can be compared one by one.
-    """
-
-    sums: Floats  # (relations, draws)
-    counts: Floats  # (relations, draws)
-    pairs: NDArray[np.int64]  # (relations,): how many stand in a counted analogy
+    questions: Questions
+    starts: Numbers  # (relations + 1,): where each one's questions begin
 
     @classmethod
     def of(cls, analogies: AnalogySet, values: NDArray, counted: NDArray[np.bool_]) -> Resampled:
-        shape = (len(analogies.relations), DRAWS)
-        drawn = cls(np.zeros(shape), np.zeros(shape), np.zeros(shape[0], np.int64))
-        each = zip(
-            analogies.relations, by_relation(analogies, values), by_relation(analogies, counted), strict=True
-        )
-        for r, (relation, value, used) in enumerate(each):
-            pairs, places = np.unique(relation.questions[used], return_inverse=True)
-            left, right = places.reshape(-1, 2).T
-            size = drawn.pairs[r] = len(pairs)
-            if not size:
-                continue
-            rng = np.random.default_rng(zlib.crc32(relation.name.encode()))
-            tables = [_table(weights[used], left, right, size) for weights in (value, used)]
-            for start in range(0, DRAWS, step := 250):
-                picks = rng.integers(size, size=(size, step)) * step + np.arange(step)
-                times = (
-                    np.bincount(picks.ravel(), minlength=size * step).reshape(size, step).astype(np.float32)
-                )
-                # An analogy is drawn once for each draw of its (a, b) with each draw of its (c, d).
-                for total, table in zip((drawn.sums, drawn.counts), tables, strict=True):
-                    total[r, start : start + step] = (times * (table @ times)).sum(axis=0, dtype=np.float64)
-        return drawn
-
-    def means(self, relations: list[int], macro: bool = False) -> Floats:
-        """The mean in each draw: over analogies, or with `macro` over the relations' own means."""
-        sums, counts = self.sums[relations], self.counts[relations]
-        if macro:
-            sums, counts = sums / np.maximum(counts, 1), (counts > 0).astype(np.float64)
-        total = counts.sum(axis=0)
-        return sums.sum(axis=0)[total > 0] / total[total > 0]
+        numbers = np.flatnonzero(counted)
+        questions = Design.of(analogies).questions(numbers, values[numbers])
+        return cls(questions, np.searchsorted(questions.relation, np.arange(len(analogies.relations) + 1)))
 
     def interval(self, relations: list[int], macro: bool = False) -> tuple[float, float] | tuple[None, None]:
-        """The 95% interval of a share."""
-        means = self.means(relations, macro)
-        if not len(means):
+        """The 95% interval of a share: over analogies, or with `macro` over the relations' own shares."""
+        chosen = [np.arange(self.starts[r], self.starts[r + 1]) for r in sorted(relations)]
+        if not any(map(len, chosen)):
             return None, None
-        low, high = np.quantile(means, [TAIL, 1 - TAIL]).tolist()
-        # With no hit, or no miss, every draw agrees. The exact binomial bound over the pairs stands in.
-        bound = TAIL ** (1 / int(self.pairs[relations].sum()))
-        return (bound if low == 1 else low), (1 - bound if high == 0 else high)
+        questions = self.questions.take(np.concatenate(chosen))
+        low, high = _bounds(spread(questions, macro, share=True))
+        score = float(np.average(questions.values, weights=weights(questions, macro)))
+        return min(low, score), max(high, score)
+
+
+def _bounds(found: Spread) -> tuple[float, float]:
+    """A binomial interval for as many independent questions as would have this variance."""
+    share, binomial = found.mean, found.mean * (1 - found.mean)
+    if found.exact or binomial <= 0:
+        return _binomial(share, np.full(2, found.pairs), 1)
+    degrees = max(found.variance**2 / found.doubt, 1) if found.doubt else np.inf
+    size = binomial / found.variance
+    least, caution = np.clip(size, _LEAST * found.pairs, found.pairs), min(_COARSE / found.questions, 1)
+    size *= (ndtri(TAIL) / stdtrit(degrees, TAIL)) ** 2  # the variance is itself uncertain
+    bounds = np.array(_binomial(share, np.full(2, max(size, least)), caution))
+    # Pairs differ more at a middling share, so a set that lacks the rare easy ones also understates their
+    # variance. The bound towards a half is found again with the variance that would hold there.
+    growth = np.maximum(bounds * (1 - bounds) / binomial - 1, 0) * (1 - found.alone / found.variance)
+    return _binomial(share, np.maximum(size / (1 + growth), least), caution)
+
+
+def _binomial(share: float, sizes: NDArray, caution: float) -> tuple[float, float]:
+    """Each bound, for its own number of trials. They are Jeffreys's at `caution` 0 and Clopper-Pearson's at 1."""
+    hits, misses = share * sizes, (1 - share) * sizes
+    less, more = (1 - caution) / 2, (1 + caution) / 2
+    low = betaincinv(hits[0] + less, misses[0] + more, TAIL) if share > 0 else 0
+    high = betaincinv(hits[1] + more, misses[1] + less, 1 - TAIL) if share < 1 else 1
+    return float(low), float(high)
