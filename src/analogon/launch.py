@@ -34,6 +34,14 @@ _DEFAULTS = [
     "--scheduler",
     "greedy",
 ]
+# Snakemake answers Ctrl-C with a traceback until it has started.
+_SNAKEMAKE = """
+try:
+    from snakemake.cli import main
+    main()
+except KeyboardInterrupt:
+    raise SystemExit(130)
+"""
 _RUN_NO_JOB = (
     "dryrun",
     "dag",
@@ -86,7 +94,7 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
     defaults += [] if given.cores or given.jobs else ["--cores", "all"]
     command = [*defaults, *command, "--configfile", *(str(file.absolute()) for file in files)]
     # With -P, no file of the working folder stands in for a library.
-    with subprocess.Popen([sys.executable, "-P", "-m", "snakemake", *command]) as snakemake:
+    with subprocess.Popen([sys.executable, "-P", "-c", _SNAKEMAKE, *command]) as snakemake:
         try:
             snakemake.wait()
         except KeyboardInterrupt:

@@ -17,8 +17,10 @@ from analogon.errors import AnalogonError
 from analogon.imports import PACKAGE
 from analogon.pipeline.artefact import code_version
 from analogon.pipeline.config import parse_config
+from analogon.pipeline.migrations import still_holds
 from analogon.pipeline.plan import plan
 from analogon.pipeline.store import Store
+from analogon.pipeline.stored import Stored
 
 ENCODER = """
 class Encoder:
@@ -236,6 +238,19 @@ def test_a_store_of_format_1_keeps_its_work_through_this_release_and_a_mended_re
     monkeypatch.setenv("PYTHONPATH", str(edited.parent))
     jobs, _ = snakemake(folder, config, "--dry-run")
     assert jobs.keys() == {"rank", "cell", "pcs", "score", "tables"}
+
+
+@pytest.mark.parametrize(("kind", "holds"), [("llama", True), ("bamba", False)])
+def test_format_1_answers_of_a_model_that_it_misdecoded_do_not_serve(tmp_path, kind, holds):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": kind}))
+    for version, expected in ((1, holds), (2, True)):
+        manifest = {
+            "format": version,
+            "settings": {"kind": "prompted"},
+            "files": {"model": [str(tmp_path), ""]},
+        }
+        (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+        assert still_holds(Stored(tmp_path)) == expected
 
 
 def test_the_runs_folder_is_that_of_this_config_wherever_it_lies(project, pair_folder, capfd):

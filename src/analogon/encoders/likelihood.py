@@ -32,7 +32,8 @@ class Likelihood:
         self.on_progress: Callable[[int], object] = lambda texts: None
         # A tree's mask would override a sliding window, so no tree is larger than one.
         nodes = 256 if model.device.type == "cpu" else 2048
-        window = getattr(model.config.get_text_config(), "sliding_window", None) or nodes
+        config = model.config.get_text_config()
+        window = getattr(config, "sliding_window", None) or getattr(config, "window_size", None) or nodes
         self._nodes = min(nodes, window, self.limit) if self._reads_trees() else 0
         self.shared = False
         self.shared, self.truncated = may_share(model, self.encode), 0

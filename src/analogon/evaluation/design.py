@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from analogon.data.analogies import AnalogySet, Relation
+from analogon.data.analogies import AnalogySet
 
 type Floats = NDArray[np.float64]
 type Numbers = NDArray[np.intp]
@@ -82,7 +82,7 @@ class Design:
         starts = self.analogies.starts
         parts = np.split(numbers, np.searchsorted(numbers, starts[1:-1]))
         each = zip(self.analogies.relations, parts, starts, self.starts, strict=False)
-        return self.pairs[np.hstack([_rows(r, part - first) + row for r, part, first, row in each])]
+        return self.pairs[np.hstack([r.questions_at(part - first).T + row for r, part, first, row in each])]
 
     def questions(self, numbers: Numbers, values: NDArray) -> Questions:
         """The distinct questions among some analogies, given their ascending numbers and their values."""
@@ -104,14 +104,6 @@ class Design:
         one[question] = np.arange(len(question))
         links = Links.of(own[:, one]), Links.of(sides[:, one])
         return Questions(relation[one], times, np.zeros(len(one)), *links), question
-
-
-def _rows(relation: Relation, numbers: Numbers) -> NDArray:
-    """Those of `relation.questions`, transposed, without making all of them."""
-    if relation.listed is not None:
-        return relation.listed.reshape(-1, 2)[numbers].T
-    first, second = np.divmod(numbers, max(len(relation.pairs) - 1, 1))
-    return np.array([first, second + (second >= first)])
 
 
 def _labels(major: Numbers, minor: Numbers) -> Numbers:

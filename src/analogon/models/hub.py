@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 lazy from huggingface_hub import errors, model_info, snapshot_download, try_to_load_from_cache
-lazy from huggingface_hub.utils import tqdm
+lazy from huggingface_hub.utils.tqdm import tqdm
 
 from analogon.errors import AnalogonError, unknown
 

@@ -5,8 +5,12 @@ from pathlib import Path
 from analogon.models import hub
 from analogon.pipeline.stored import Stored
 
-# Format 1 gave these models no positions, and they wrote other tokens than they should.
-_MISDECODED = ("bamba",)
+# Format 1 gave these models no positions or wrong ones, and they wrote other tokens than they should.
+_MISDECODED = (
+    *("bamba", "moshi", "camembert", "data2vec-text", "xmod"),
+    *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl"),
+)
+_PHI_3_SWITCHES = 4096  # to other positions, at this many tokens
 
 
 def still_holds(stored: Stored) -> bool:
@@ -19,4 +23,6 @@ def still_holds(stored: Stored) -> bool:
         source = stored.inputs["model"]
         folder = hub.cached_folder(source.settings["model"], source.facts["commit"])
     # With its weights gone, a model's kind cannot be told, and asking it again would cost most.
-    return not (folder and folder.is_dir()) or hub.read_config(folder).get("model_type") not in _MISDECODED
+    kind = hub.read_config(folder).get("model_type") if folder and folder.is_dir() else None
+    longest = len(stored.settings.get("template", "")) + stored.settings.get("max_new_tokens", 0)
+    return kind not in _MISDECODED and not (kind == "phi3" and longest > _PHI_3_SWITCHES)
