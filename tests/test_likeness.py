@@ -209,3 +209,24 @@ def test_a_fitted_method_is_marked_on_its_own_relations_and_on_other_languages(t
     assert marked == {("reranked", "all"), ("reranked", "of train")}
     (row,) = overall(analogon.retrieve(FAULTS / "crowded-vectors/de.csv", Hashed(), unread))
     assert "fitted on English" in row["notes"]
+
+
+def test_a_candidate_with_no_vector_is_named(tmp_path):
+    (tmp_path / "v.txt").write_text("cat 1 0.1\ncats 1 1.1\ndog 2 0.1\ndogs 2 1.1\nhen 3 0.1\n")
+    rows = ["a,b,relation,split", "cat,cats,one,test", "dog,dogs,one,test", "hen,hens,two,train"]
+    (tmp_path / "p.csv").write_text("\n".join([*rows, "dog,hen,two,train"]))
+    (row,) = overall(analogon.retrieve(tmp_path / "p.csv", tmp_path / "v.txt", vocabulary="set"))
+    assert "1 of 6 candidates cannot be retrieved" in row["notes"]
+    assert "'hens'" in row["notes"]
+
+
+def test_long_compounds_are_words_where_the_vectors_have_them(tmp_path):
+    pairs = [(f"{land}人民银行", f"{land}人民银行行长") for land in ("中国", "朝鲜", "蒙古")]
+    (tmp_path / "p.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in pairs))
+    rows = [
+        (word, np.eye(4)[n] + m * np.eye(4)[3]) for n, pair in enumerate(pairs) for m, word in enumerate(pair)
+    ]
+    rows.append(("银行", -np.ones(4)))
+    (tmp_path / "v.txt").write_text("".join(f"{word} {' '.join(map(str, v))}\n" for word, v in rows))
+    (row,) = overall(analogon.retrieve(tmp_path / "p.tsv", tmp_path / "v.txt"))
+    assert (row["top1"], row["coverage"], row["pool_size"]) == (1, 1, 7)

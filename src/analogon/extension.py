@@ -1,17 +1,20 @@
 """Users' own encoders, solvers and generators, named as `module:factory`."""
 
+import inspect
+import marshal
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module, invalidate_caches
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from analogon.errors import AnalogonError
+from analogon.errors import AnalogonError, listed
 from analogon.imports import find, is_installed, needed
 
 _FACTORY = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
@@ -45,6 +48,15 @@ def call_factory(name: str, options: Mapping[str, Any]) -> Any:
         raise AnalogonError(f"Python already has another module called '{module}'. Rename {wanted}.")
     if not callable(factory := getattr(imported, attribute, None)):
         raise AnalogonError(f"The module '{module}' has no function or class '{attribute}'.")
+    try:
+        inspect.signature(factory).bind(**options)
+    except TypeError as error:
+        raise AnalogonError(
+            f"'{name}' cannot be called with its 'options' ({listed(list(options)) or 'none'}): {error}. A factory "
+            "takes only those, and returns the encoder, solver or generator."
+        ) from None
+    except ValueError:
+        pass  # compiled code may have no signature
     return factory(**options)
 
 
@@ -58,6 +70,11 @@ def own_code(factory: str) -> Iterator[None]:
         while _loaded:
             sys.modules.pop(_loaded.popitem()[0], None)
     invalidate_caches()
+    source, others = source_files(factory)
+    own = {factory.partition(":")[0]: source, **others}
+    if any(_is_edited(own[module]) for module in own.keys() & sys.modules.keys() - _loaded.keys()):
+        for module in own:
+            sys.modules.pop(module, None)
     sys.meta_path.insert(0, finder := _Finder(factory))
     sys.path.append(folder := str(Path.cwd()))  # for the processes that a factory starts
     try:
@@ -65,6 +82,15 @@ def own_code(factory: str) -> Iterator[None]:
     finally:
         del sys.path[~sys.path[::-1].index(folder)]
         sys.meta_path.remove(finder)
+
+
+def _is_edited(file: Path) -> bool:
+    """Since the user imported it, as in a notebook. Python kept the bytecode of that import."""
+    with suppress(OSError, EOFError, ValueError):
+        if file.suffix == ".py" and not is_installed(file):
+            then = marshal.loads(Path(cache_from_source(file)).read_bytes()[16:])
+            return then != compile(file.read_bytes(), file, "exec", dont_inherit=True)
+    return False
 
 
 class _FromSource(SourceFileLoader):

@@ -72,6 +72,15 @@ def test_concurrent_replies_keep_their_order_through_retries(tmp_path, server, a
     assert [request[0] for request in server.seen] == [path] * 14
 
 
+@pytest.mark.parametrize(
+    ("chat", "content", "answer"),
+    [(True, [{"type": "thinking"}, {"type": "text", "text": "d"}], "d"), (True, None, ""), (False, None, "")],
+)
+def test_a_reply_may_be_empty_or_come_in_parts(server, ask, chat, content, answer):
+    server.model = lambda prompt: content
+    assert ask(chat=chat) == [answer] * 12
+
+
 def test_a_failed_run_resumes_after_a_spot_check_and_leaks_no_key(tmp_path, server, ask):
     server.status = lambda number: 400 if number == 6 else 200
     with pytest.raises(AnalogonError, match="answers so far are kept") as failure:

@@ -1,5 +1,6 @@
 """Each thing that can change a result has it made again, and nothing else does."""
 
+import importlib
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import yaml
@@ -49,13 +51,17 @@ def project(tmp_path, monkeypatch):
     return write
 
 
-def width(dataset, model="mine:Encoder", **options):
-    """Of the vectors that a new plan finds or makes in the working folder's store."""
+def vectors(dataset, model="mine:Encoder", **options):
+    """Those that a new plan finds or makes in the working folder's store."""
     sweep = {"datasets": [str(dataset)], "encoders": ["e"], "solvers": []}
     (cell,) = plan(
         parse_config({"encoders": {"e": {"model": model, "options": options}}, "sweeps": [sweep]})
     ).cells
-    return Store(Path("results")).get(cell.artefact).inputs["items"].facts["width"] - 2
+    return Store(Path("results")).get(cell.artefact).inputs["items"]
+
+
+def width(*arguments, **options):
+    return vectors(*arguments, **options).facts["width"] - 2
 
 
 def calls():
@@ -97,8 +103,21 @@ def calls():
             "n.txt",
             {"x": [{"y": ["cat", "n.txt"]}]},
         ),
+        (
+            {
+                "mine.py": "import pyarrow" + ENCODER.format("eval(pyarrow.OSFile('n' + '.txt').read())"),
+                "n.txt": "(1)",
+            },
+            "n.txt",
+            {},
+        ),
+        ({"mine.py": ENCODER.format("eval(open('n.txt', 'r+').read())"), "n.txt": "(1)"}, "n.txt", {}),
+        ({"mine.py": ENCODER.format("eval(open('results/n').read())"), "results/n": "(1)"}, "results/n", {}),
     ],
-    ids=["module", "import", "re-export", "package", "import by path", "file that it opens", "deep option"],
+    ids=[
+        *("module", "import", "re-export", "package", "import by path", "file that it opens", "deep option"),
+        *("file that compiled code opens", "file opened for update", "file beside the store"),
+    ],
 )
 def test_a_factory_is_run_again_when_what_it_uses_changes(
     project, pair_folder, files, changed, options, monkeypatch
@@ -135,22 +154,63 @@ def test_a_name_that_python_has_taken_is_refused(project, pair_folder):
         width(pair_folder, "json:Encoder")
 
 
-def test_only_new_texts_are_encoded(project, pair_folder):
+@pytest.mark.parametrize(
+    "count",
+    [
+        "1 + os.path.exists('extra/b.txt')",
+        "1 + pathlib.Path('extra', 'b.txt').is_file()",
+        "len(glob.glob('extra/*.txt'))",
+    ],
+)
+def test_a_factory_is_run_again_when_a_file_comes_or_goes(project, pair_folder, count):
+    project({"mine.py": "import glob, os, pathlib" + ENCODER.format(count), "extra/a.txt": ""})
+    assert [width(pair_folder), width(pair_folder), len(calls())] == [1, 1, 1]
+    project({"extra/b.txt": ""})
+    assert [width(pair_folder), width(pair_folder), len(calls())] == [2, 2, 2]
+    Path("extra/b.txt").unlink()
+    assert width(pair_folder) == 1
+
+
+@pytest.mark.parametrize("writes", ["open('logs/log', 'a').write('.')", "os.system('echo >> logs/log') + 1"])
+def test_a_log_that_an_option_names_is_no_input(project, pair_folder, writes):
+    project({"mine.py": "import os" + ENCODER.format(f"bool({writes})"), "logs/log": ""})
+    assert [width(pair_folder, log={"to": "logs"}) for _ in range(2)] + [len(calls())] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("options", [{}, {"deep": ["n.txt"]}])
+def test_a_signature_follows_the_files_of_a_factory(project, pair_folder, options):
+    signatures = []
+    for text in ("1", "2", "1"):
+        project({"mine.py": ENCODER.format("int(open('n.txt').read())"), "n.txt": text})
+        signatures.append(vectors(pair_folder, **options).signature)
+    assert signatures[0] == signatures[2] != signatures[1]
+
+
+def test_a_module_that_was_edited_after_its_import_is_read_again(project, pair_folder, monkeypatch):
+    project({"early.py": ENCODER.format(1)})
+    monkeypatch.syspath_prepend(".")
+    imported = importlib.import_module("early")
+    assert (width(pair_folder, "early:Encoder"), sys.modules["early"]) == (1, imported)
+    project({"early.py": ENCODER.format(2)})
+    assert width(pair_folder, "early:Encoder") == 2
+
+
+def test_options_that_a_factory_does_not_take_are_named(project, pair_folder):
+    project({"mine.py": "def make(size=1): ..."})
+    with pytest.raises(AnalogonError, match="unexpected keyword argument 'sise'"):
+        width(pair_folder, "mine:make", sise=2)
+
+
+def test_a_model_encodes_only_new_texts_and_a_factory_all(project, pair_folder):
     project({"mine.py": ENCODER.format(1)})
-    width(pair_folder)
+    bert = str(ROOT / "tests/stores/format-1/bert")
+    vectors(pair_folder), vectors(pair_folder, bert)
     with (pair_folder / "sees.tsv").open("a") as file:
         file.write("the cat sees a pan\tthe cat saw a pan\n")
-    width(pair_folder)
-    assert calls() == [30, 2]
-    (stored,) = (
-        each.parent
-        for each in Path().glob("results/store/embed/*/manifest.json")
-        if '"encoded": 2' in each.read_text()
-    )
-    mixed = (stored / "vectors.npy").read_bytes()
+    assert [vectors(pair_folder, model).facts["encoded"] for model in ("mine:Encoder", bert)] == [32, 2]
+    mixed = np.load(vectors(pair_folder, bert).path / "vectors.npy")
     shutil.rmtree("results")
-    width(pair_folder)
-    assert [each.read_bytes() for each in Path().glob("results/store/embed/*/vectors.npy")] == [mixed]
+    np.testing.assert_allclose(np.load(vectors(pair_folder, bert).path / "vectors.npy"), mixed, atol=1e-6)
 
 
 def test_a_linked_folder_is_read_and_followed(tmp_path):
@@ -220,7 +280,7 @@ def test_a_store_of_format_1_keeps_its_work_through_this_release_and_a_mended_re
         "train_solver"
     ]
     assert all(each["facts"].get("origin") or each["facts"]["encoded"] == 0 for each in made)
-    assert not (folder / "calls").exists()
+    assert (folder / "calls").read_text() == "write\n"  # loaded, to learn which files it reads
     for name, score in (("retrieval", "mrr"), ("generation", "wer")):
         before, after = table(old / f"{name}.parquet"), table(run / f"{name}.parquet")
         same = [key for key in before if key[2] != "both"]
@@ -238,6 +298,23 @@ def test_a_store_of_format_1_keeps_its_work_through_this_release_and_a_mended_re
     monkeypatch.setenv("PYTHONPATH", str(edited.parent))
     jobs, _ = snakemake(folder, config, "--dry-run")
     assert jobs.keys() == {"rank", "cell", "pcs", "score", "tables"}
+
+
+@pytest.mark.parametrize("saved", ["before", "after"])
+def test_format_1_vectors_serve_only_if_their_factorys_files_are_older(project, pair_folder, saved):
+    source = ENCODER.replace("options = options", "n = int(open('n.txt').read())").format("self.n")
+    project({"mine.py": source, "n.txt": "1"})
+    stored = vectors(pair_folder)
+    unwatched = {"format": 1, "version": "1", "identity": None, "watched": {}}
+    (stored.path / "manifest.json").write_text(json.dumps(stored.manifest | unwatched))
+    stored.path.rename(stored.path.with_name(stored.path.name[:-16] + "0" * 16))
+    if saved == "after":
+        project({"n.txt": "2"})
+        os.utime("n.txt", (4e9, 4e9))
+    assert [width(pair_folder), len(calls())] == ([2, 2] if saved == "after" else [1, 1])
+    Path("n.txt").write_text("3")
+    os.utime("n.txt", (4e9, 4e9))
+    assert width(pair_folder) == 3
 
 
 @pytest.mark.parametrize(("kind", "holds"), [("llama", True), ("bamba", False)])

@@ -72,7 +72,8 @@ def test_each_epoch_meets_every_example_once_in_a_new_order(tmp_path):
 def test_a_killed_and_resumed_run_ends_as_an_unbroken_one(number, step, validating, minutes, left, tmp_path):
     unbroken, expected = run(tmp_path / "unbroken")
     arguments = (tmp_path / "broken", number, step, validating, minutes)
-    process = multiprocessing.get_context("fork").Process(target=run_until, args=arguments)
+    multiprocessing.set_forkserver_preload(["analogon.training.loop"])
+    process = multiprocessing.get_context("forkserver").Process(target=run_until, args=arguments)
     process.start()
     process.join(60)
     assert process.exitcode == (1 if number == signal.SIGINT else -number)

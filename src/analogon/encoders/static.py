@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress
@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 lazy from scipy.sparse import csr_array
 
-from analogon.data.words import is_unspaced, split_words
+from analogon.data.words import has_unspaced, is_unspaced, split_words
 from analogon.encoders import fasttext_model
 from analogon.encoders.nearest import nearest_rows
 from analogon.encoders.vector_files import Vectors
@@ -76,7 +76,7 @@ class WordVectors:
 
     def unknown_words(self, texts: Sequence[str], fold: bool) -> list[list[str]]:
         """Each text's words that the vocabulary lacks. A fastText .bin gives those subword vectors."""
-        split = list(map(split_words, texts))
+        split = list(map(self._splitter(texts), texts))
         tokens = list(set(chain.from_iterable(split)))
         known = set(compress(tokens, self._look_up(tokens, fold)[1]))
         return [
@@ -100,13 +100,20 @@ class WordVectors:
             found[word] = [other for other in others[:count] if len(other) < max_length]
         return found
 
+    def _splitter(self, texts: Sequence[str]) -> Callable[[str], list[str]]:
+        """A compound that the vocabulary has is not cut into its parts."""
+        unspaced = list(filter(has_unspaced, texts))
+        whole = set(compress(unspaced, self.variants(unspaced, fold=False))) if unspaced else set()
+        return lambda text: [text] if text in whole else split_words(text)
+
     def _sums(self, texts: Sequence[str], fold: bool, source: Path | None) -> Vectors:
-        tokens = sorted(set(chain.from_iterable(map(split_words, texts))))
+        words_of = self._splitter(texts)
+        tokens = sorted(set(chain.from_iterable(map(words_of, texts))))
         table = self._vectors(tokens, self._look_up(tokens, fold)[0], source)
         numbers = {token: number for number, token in enumerate(tokens)}
         sums = np.empty((len(texts), table.shape[1]), np.float32)
         for start in range(0, len(texts), _BLOCK):
-            split = [split_words(text) for text in texts[start : start + _BLOCK]]
+            split = [words_of(text) for text in texts[start : start + _BLOCK]]
             columns = np.fromiter(map(numbers.__getitem__, chain.from_iterable(split)), np.intp)
             ends = np.cumsum([0, *map(len, split)])
             counts = csr_array((np.ones(len(columns)), columns, ends), shape=(len(split), len(tokens)))

@@ -177,10 +177,10 @@ class Served:
             reply = self._request(self._client, prompt, seed)
             if not getattr(reply, "choices", None):
                 raise ValueError(f"its reply holds no completion: {reply}")
+            choice = reply.choices[0]
+            text = _content(choice) if self.chat else (choice.text or "").partition(BLANK_LINE)[0]
         except (openai.OpenAIError, ValueError) as error:
             raise self.server.explain(error) from None
-        choice = reply.choices[0]
-        text = (choice.message.content or "") if self.chat else choice.text.partition(BLANK_LINE)[0]
         return Reply(
             prompt, seed, text, choice.finish_reason == "length", f"{reply.model} {reply.system_fingerprint}"
         )
@@ -200,3 +200,12 @@ class Served:
         # OpenAI is giving up this endpoint. Other servers keep it, for models that have no chat template.
         body = {"prompt": prompt, "stop": [BLANK_LINE], **options, **self.extra_body}
         return client.post("/completions", body=body, cast_to=Completion)
+
+
+def _content(choice: Any) -> str:
+    """Some servers send a list of parts, of which those of the type 'text' are the answer."""
+    if choice.message is None:
+        raise ValueError(f"its reply holds no message: {choice}")
+    if isinstance(content := choice.message.content or "", str):
+        return content
+    return "".join(part["text"] for part in content if part.get("type") == "text")

@@ -78,6 +78,10 @@ def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
     )
     if library and type(made) is library.SentenceTransformer:
         made = transformer.adapt(made, batch_tokens=job.hints["batch_tokens"])
+    elif job.hints["batch_tokens"]:
+        raise AnalogonError(
+            f"'batch_tokens' has no effect on '{job.hints['label']}', which makes its own batches. Remove it."
+        )
     try:
         yield made, {"encoder": factory_identity(job)}
     finally:

@@ -1,9 +1,17 @@
 """A generator, as a config defines it."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from analogon.extension import is_factory
 from analogon.generators.plain import COPIES
@@ -32,7 +40,7 @@ class GeneratorSettings(Settings):
     # A hub id, a folder, copy-a/b/c, openai:<model>, guided:<id or folder> or module:factory.
     model: str = Field(min_length=1)
     shards: int = Field(1, ge=1, le=1024)
-    options: dict[str, Any] = Field(default_factory=dict)  # a factory's keyword arguments
+    options: dict[str, JsonValue] = Field(default_factory=dict)  # a factory's keyword arguments
 
     prompt: str | None = None  # a template file
     separator: str | None = Field(SEPARATOR, min_length=1)
@@ -57,7 +65,7 @@ class GeneratorSettings(Settings):
     concurrency: int = Field(8, ge=1, le=256)
     retries: int = Field(6, ge=0)
     timeout: PositiveFloat = 600
-    extra_body: dict[str, Any] = Field(default_factory=dict)
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
 
     @property
     def kind(self) -> str:

@@ -6,7 +6,7 @@ Its identity holds only what its inputs contain. Where that is as before, the st
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -39,13 +39,12 @@ def kin_of(recipe: Mapping[str, Any], store: Path) -> Iterator[Stored]:
             yield other
 
 
-def twin_of(recipe: Mapping[str, Any], wanted: str, store: Path) -> Stored | None:
-    """A stored artefact whose identity is the `wanted` one."""
-    for other in kin_of(recipe, store):
+def twin_of(wanted: str, kin: Iterable[Stored]) -> Stored | None:
+    """The one whose identity is the `wanted` one."""
+    for other in kin:
         with suppress(OSError, ValueError, AnalogonError):  # its inputs are gone
-            if (
-                other.manifest.get("identity") or identity(other.manifest, other.inputs)
-            ) == wanted and still_holds(other):
+            own = other.manifest.get("identity") or identity(other.manifest, other.inputs)
+            if own == wanted and still_holds(other):
                 return other
     return None
 

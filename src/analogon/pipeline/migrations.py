@@ -1,9 +1,10 @@
 """Which results of earlier formats may serve again."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from analogon.models import hub
-from analogon.pipeline.stored import Stored
+from analogon.pipeline.stored import MANIFEST, Stored
 
 # Format 1 gave these models no positions or wrong ones, and they wrote other tokens than they should.
 _MISDECODED = (
@@ -11,6 +12,12 @@ _MISDECODED = (
     *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl"),
 )
 _PHI_3_SWITCHES = 4096  # to other positions, at this many tokens
+
+
+def predates(stored: Stored, paths: Iterable[str]) -> bool:
+    """Whether any of these was saved after it. Format 1 kept no digests of what a factory finds by itself."""
+    files = (file for path in map(Path, paths) for file in (path, *path.rglob("*")) if file.is_file())
+    return any(file.stat().st_mtime > (stored.path / MANIFEST).stat().st_mtime for file in files)
 
 
 def still_holds(stored: Stored) -> bool:

@@ -54,6 +54,11 @@ def load_pool(job: Job) -> Pool:
             f"{len(unread):,} of {len(asked):,} texts hold a token that the encoder lacks, such as {listed(texts)}."
         )
         note(lacking)
+    elif not size and (idle := np.flatnonzero(space.row < 0)).size:
+        note(
+            f"{len(idle):,} of {len(names):,} candidates cannot be retrieved, as the encoder cannot read them, such "
+            f"as {listed([names[row] for row in idle[:3]])}."
+        )
     note_cut(items, "texts")
     digest = fingerprint([items.facts.get("pool") or fingerprint(sorted(whole.texts)), case])
     return Pool(analogies, split, space, names, case, digest, known == Known.PARTLY, lacking)

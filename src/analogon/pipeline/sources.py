@@ -1,7 +1,6 @@
 """The stages that bring things in: analogy sets, models and factories."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from analogon.models import hub
 from analogon.pipeline.artefact import CHEAP, Artefact
 from analogon.pipeline.digests import Local, digest, fingerprint
 from analogon.pipeline.stored import Job
+from analogon.pipeline.watching import paths_in
 
 
 @dataclass(frozen=True)
@@ -94,25 +94,17 @@ def model_identity(job: Job, role: str = "model") -> str:
 
 
 def plan_factory(name: str, options: Mapping[str, Any]) -> tuple[ModelSource, dict[str, Any]]:
-    """A `module:factory` is keyed by its source and its imports', its options, and any file that they name."""
+    """A `module:factory` is keyed by its source and its imports', its options, and any file that is one.
+
+    What lies deeper in an option may be the factory's own log, so it is left to `watching`.
+    """
     source, imported = source_files(name)
-    files = {"factory": Local.of(source)} | {
-        f"option-{place}": Local.of(path) for place, path in _paths(options, "")
-    }
+    texts = {key: value for key, value in options.items() if isinstance(value, str)}
+    files = {f"option-{key}": Local.of(path) for key, text in texts.items() for path in paths_in(text)}
     settings = {"factory": name, "options": dict(options)}
     if imported:
         settings["imports"] = fingerprint({module: digest(file) for module, file in imported.items()})
-    return ModelSource(name, files=files), settings
-
-
-def _paths(value: Any, place: str) -> Iterator[tuple[str, str]]:
-    """The texts within an option that name a file or folder, by where they stand. A bare "/" or "." is a mark."""
-    if isinstance(value, str):
-        if any(map(str.isalnum, value)) and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
-            yield place.removeprefix("."), value
-    elif isinstance(value, Mapping | list | tuple):
-        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _paths(inner, f"{place}.{key}")
+    return ModelSource(name, files={"factory": Local.of(source)} | files), settings
 
 
 def factory_identity(job: Job) -> str:

@@ -3,8 +3,8 @@
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -12,13 +12,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from analogon.errors import AnalogonError
-from analogon.extension import own_code
+from analogon.extension import call_factory, own_code
 from analogon.notes import taking_notes
 from analogon.pipeline import kin
 from analogon.pipeline.artefact import Artefact
-from analogon.pipeline.digests import digest
+from analogon.pipeline.digests import digest, fingerprint
+from analogon.pipeline.migrations import predates
 from analogon.pipeline.stored import Job, Stored, write_manifest
-from analogon.pipeline.watching import may_resume, watching
+from analogon.pipeline.watching import data_of, may_resume, watching
 from analogon.progress import notice
 
 # Snakemake deletes a job's declared output before a rerun and after a failure. It is given only this
@@ -77,10 +78,12 @@ class Store:
             if artefact.is_costly and not self.path(artefact).exists():
                 recipe = artefact.recipe()
                 with suppress(AnalogonError):  # the job that meets it will say so
+                    others = list(kin.kin_of(recipe, self.folder))
                     if (
-                        any(kin.kin_of(recipe, self.folder))
+                        others
+                        and not _unwatched(others)
                         and all(map(is_ready, artefact.inputs.values()))
-                        and kin.twin_of(recipe, kin.identity(recipe, self._inputs(recipe)), self.folder)
+                        and kin.twin_of(kin.identity(recipe, self._inputs(recipe)), others)
                     ):
                         self.build(recipe)
 
@@ -124,12 +127,20 @@ class Store:
         target, out = self.folder / recipe["name"], work / f"out-{uuid.uuid4().hex}"
         out.mkdir(parents=True)
         try:
-            others = tuple(each.path for each in kin.kin_of(recipe, self.folder)) if identity else ()
-            job = Job(recipe["settings"], inputs, files, digests, recipe["hints"], out, work, others)
-            twin = identity and kin.twin_of(recipe, identity, self.folder)
-            write_manifest(
-                job, recipe, kin.adopt(twin, inputs, out) if twin else self._make(recipe, job), identity
-            )
+            job = Job(recipe["settings"], inputs, files, digests, recipe["hints"], out, work)
+            others = list(kin.kin_of(recipe, self.folder)) if identity else []
+            watched: dict[str, str] = {}
+            if unwatched := _unwatched(others):
+                with self._watching(job) as watched:
+                    call_factory(job.settings["factory"], job.settings["options"])
+                others = [
+                    each for each in others if not (each in unwatched and predates(each, data_of(watched)))
+                ]
+            if twin := identity and kin.twin_of(identity, others):
+                facts = kin.adopt(twin, inputs, out) | ({"watched": watched} if twin in unwatched else {})
+            else:
+                facts = self._make(recipe, replace(job, kin=tuple(each.path for each in others)))
+            write_manifest(job, recipe, facts, identity)
             _publish(out, target)
         except Exception:
             if not Stored(target).is_final():  # else a second writer finished first, and cleared `work`
@@ -139,16 +150,29 @@ class Store:
         shutil.rmtree(work, ignore_errors=True)
 
     def _make(self, recipe: Mapping[str, Any], job: Job) -> dict[str, Any]:
-        build, watched = resolve_name(recipe["build"]), {}
-        with ExitStack() as around:
-            notes = around.enter_context(taking_notes())
-            if factory := job.settings.get("factory"):
-                around.enter_context(own_code(factory))
-                if not self.scratch:
-                    watched = around.enter_context(watching(factory, job.work, self.results))
+        build = resolve_name(recipe["build"])
+        with taking_notes() as notes, self._watching(job) as watched:
             facts = dict(build(job) or {})
         watched = facts.pop("watched", {}) | watched
+        if data := sorted(data_of(watched).values()):
+            for part, value in facts.get("signature", {}).items():
+                if str(value).startswith(f"{job.settings['factory']}@"):
+                    facts["signature"][part] = f"{value}+{fingerprint(data)[:8]}"
         return facts | {name: value for name, value in (("notes", notes), ("watched", watched)) if value}
+
+    @contextmanager
+    def _watching(self, job: Job) -> Iterator[dict[str, str]]:
+        if "factory" not in job.settings:
+            yield {}
+            return
+        results = None if self.scratch else self.results
+        with own_code(job.settings["factory"]), watching(job.settings, job.work, results) as watched:
+            yield watched
+
+
+def _unwatched(stored: Iterable[Stored]) -> list[Stored]:
+    """Those that a factory made with no record of its files. It must be loaded to learn which they are."""
+    return [each for each in stored if "factory" in each.settings and each.manifest["format"] == 1]
 
 
 @contextmanager

@@ -1,16 +1,15 @@
 """What a user's factory turns out to use: the files that it reads, and the libraries that it imports.
 
-Planning sees only what a factory's source and options name. The rest is recorded as its job runs, and the
-result stands for as long as none of it changes.
+Planning sees only a factory's source and options. The rest is recorded as its job runs, and the result stands
+for as long as none of it changes. What the job itself writes, such as a log or a cache, is no input.
 """
 
 import json
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
 from importlib.metadata import PackageNotFoundError, distribution, packages_distributions
 from pathlib import Path
 from typing import Any
@@ -20,76 +19,146 @@ from platformdirs import user_cache_path
 from analogon.errors import AnalogonError
 from analogon.imports import imported_by, is_installed
 from analogon.pipeline.digests import digest, fingerprint
+from analogon.pipeline.listening import Touch, listening
 
 # Built-in models are not run again for a new release of these, and so neither are factories.
 PLATFORM = ("numpy", "numba", "scipy", "torch", "transformers", "sentence_transformers", "analogon")
 
-_LIBRARY = "library:"
+# A name is a path, which stands for its content, or has one of these before it.
+_LIBRARY, _LISTING, _ABSENT = "library:", "listing:", "absent:"
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/usr/lib", "/usr/share")
+_OURS = ("store", "work", "runs", "logs", "benchmarks")  # within the results folder
 _RECORD = "watched.jsonl"
-
-_listeners: list[Callable[[Path, bool], None]] = []
-_within = threading.local()
 
 
 def is_unchanged(watched: Mapping[str, str]) -> bool:
-    """What is gone has not changed: it may lie on a compute node, and no new result could be made from it."""
-    return all(_state(name) in (state, None) for name, state in watched.items())
+    """What is gone from outside the project has not changed: it may lie on a compute node."""
+    return all(
+        (now := _state(name)) == then or (now is None and not _is_in_project(name))
+        for name, then in watched.items()
+    )
 
 
 def may_resume(work: Path) -> bool:
-    return is_unchanged(_recorded(work))
+    return is_unchanged(_recorded(work, sure=True))
+
+
+def paths_in(option: Any) -> Iterator[Path]:
+    """The files and folders that the texts within an option name. A bare "/" or "." is a mark."""
+    if isinstance(option, str):
+        if any(map(str.isalnum, option)) and os.path.exists(os.path.expanduser(option)):  # noqa: PTH110, PTH111
+            yield Path(option).expanduser().absolute()
+    elif isinstance(option, Mapping | list | tuple):
+        for inner in option.values() if isinstance(option, Mapping) else option:
+            yield from paths_in(inner)
+
+
+def data_of(watched: Mapping[str, str]) -> dict[str, str]:
+    """The files and folders that are no code."""
+    return {
+        name: state
+        for name, state in watched.items()
+        if not name.startswith((_LIBRARY, _LISTING, _ABSENT)) and not name.endswith(".py")
+    }
 
 
 @contextmanager
-def watching(factory: str, work: Path, results: Path) -> Iterator[dict[str, str]]:
-    """At the end, the state of each file when it was first read, less those that the job itself wrote."""
-    seen, written = _recorded(work), set()
-    passed: list[Any] = [
-        *_SYSTEM,
-        results,
-        user_cache_path(),
-        *filter(None, map(os.environ.get, ("HF_HOME", "HF_HUB_CACHE"))),
-    ]
-    folders = [Path(folder).absolute() for folder in passed]
+def watching(settings: Mapping[str, Any], work: Path, results: Path | None) -> Iterator[dict[str, str]]:
+    """At the end, the state of all that a factory used, as it was when first used.
 
-    def record(name: str, state: str | None) -> None:
-        with (work / _RECORD).open("a", encoding="ascii") as file:
-            file.write("\n" + json.dumps([name, state]))
-
-    def opened(file: Path, writing: bool) -> None:
-        if file in written or any(map(file.is_relative_to, folders)) or "__pycache__" in file.parts:
-            return
-        if writing:
-            written.add(file)
-            record(_name(file), None)
-        elif _name(file) not in seen and not is_installed(file) and file.is_file():
-            # Compiled code opens a model's weights unseen, once Python has read the config beside them.
-            for each in (file, *(file.parent.glob("*.safetensors") if file.name == "config.json" else ())):
-                seen[_name(each)] = digest(each)
-                record(_name(each), seen[_name(each)])
-
-    _listen()
-    _listeners.append(opened)
+    With no `results`, nothing will be stored, and only what the options name is looked at.
+    """
+    options = settings["options"].values()
+    keyed = list(paths_in([each for each in options if isinstance(each, str)]))
+    named = list(paths_in([each for each in options if not isinstance(each, str)]))
     watched: dict[str, str] = {}
-    try:
+    record = _Record(work, [*keyed, *named], results)
+    for path in named:
+        record.add(_name(path), sure=False)
+    if results:
+        with listening(record.hear):
+            yield watched
+    else:
         yield watched
-    finally:
-        _listeners.remove(opened)
-    watched |= _recorded(work)
+    sure = _recorded(work, sure=True)
+    for name, then in _recorded(work, sure=False).items():
+        # What only may have been read, and has changed, was written. What was read and is gone was a draft.
+        if (now := _state(name)) == then or (now and name in sure):
+            watched[name] = then
+    if results:
+        watched |= _libraries(settings["factory"], watched)
+
+
+class _Record:
+    """It is kept in a file, so that a job that resumes knows what its checkpoints were made from."""
+
+    def __init__(self, work: Path, named: list[Path], results: Path | None) -> None:
+        self._file, self._named = work / _RECORD, named
+        self._seen = {(name, sure) for sure in (True, False) for name in _recorded(work, sure)}
+        self._written: set[Path] = set()
+        passed: list[Any] = [
+            *_SYSTEM,
+            *(results / name for name in _OURS if results),
+            user_cache_path(),
+            *filter(None, map(os.environ.get, ("HF_HOME", "HF_HUB_CACHE"))),
+        ]
+        self._passed = [Path(folder).absolute() for folder in passed]
+        # Files come and go in these, whatever the factory does.
+        self._busy = {Path(each).absolute() for each in (*sys.path, tempfile.gettempdir(), results or ".")}
+
+    def add(self, name: str, sure: bool) -> None:
+        if (name, sure) not in self._seen:
+            self._seen.add((name, sure))
+            self._write(name, _state(name), sure)
+
+    def hear(self, path: Path, touch: Touch) -> None:
+        if path in self._written or any(map(path.is_relative_to, self._passed)) or is_installed(path):
+            return
+        if "__pycache__" in path.parts:
+            return
+        if touch is Touch.WRITE:
+            self._written |= {path, *path.parents}
+            for name in (_name(path), _ABSENT + _name(path), _LISTING + _name(path.parent)):
+                self._write(name, None, True)
+            for folder in filter(path.is_relative_to, self._named):
+                self._write(_name(folder), None, True)
+        elif any(map(path.is_relative_to, self._named)):
+            if touch is Touch.READ and path in self._named and (_name(path), False) in self._seen:
+                self.add(_name(path), sure=True)
+        elif touch is Touch.LIST:
+            if path not in self._busy:
+                self.add(_LISTING + _name(path), sure=False)
+        elif path.is_file():
+            # A library opens a model's weights unheard, once Python has read the config beside them.
+            for each in (path, *(path.parent.glob("*.safetensors") if path.name == "config.json" else ())):
+                self.add(_name(each), sure=touch is Touch.READ)
+        elif not path.exists() and _is_in_project(_name(path)):
+            self.add(_ABSENT + _name(path), sure=False)
+
+    def _write(self, name: str, state: str | None, sure: bool) -> None:
+        with self._file.open("a", encoding="ascii") as file:
+            file.write("\n" + json.dumps([name, state, sure]))
+
+
+def _recorded(work: Path, sure: bool) -> dict[str, str]:
+    """With `sure`, only what is known to have been read."""
+    states: dict[str, str | None] = {}
+    for line in (work / _RECORD).read_bytes().splitlines() if (work / _RECORD).exists() else ():
+        with suppress(ValueError):  # a line that a kill cut short
+            name, state, known = json.loads(line)
+            if known or not sure:
+                states[name] = state
+    return {name: state for name, state in states.items() if state}
+
+
+def _libraries(factory: str, watched: Mapping[str, str]) -> dict[str, str]:
     sources = [Path(name) for name in watched if name.endswith(".py") and Path(name).is_file()]
     modules = {factory.partition(":")[0], *(name for file in sources for name in imported_by("", file))}
     tops = {name.partition(".")[0] for name in modules} - {*PLATFORM, *sys.stdlib_module_names}
-    if tops := {
-        top for top in tops if is_installed(Path(getattr(sys.modules.get(top), "__file__", None) or "/"))
-    }:
-        libraries = [
-            _LIBRARY + name
-            for top, names in packages_distributions().items()
-            if top in tops
-            for name in names
-        ]
-        watched |= {name: state for name in libraries if (state := _state(name))}
+    tops = {top for top in tops if is_installed(Path(getattr(sys.modules.get(top), "__file__", None) or "/"))}
+    owners = packages_distributions() if tops else {}
+    names = [_LIBRARY + name for top in tops for name in owners.get(top, ())]
+    return {name: state for name in names if (state := _state(name))}
 
 
 def _name(file: Path) -> str:
@@ -97,8 +166,17 @@ def _name(file: Path) -> str:
     return str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
 
 
+def _is_in_project(name: str) -> bool:
+    return not name.startswith(_LIBRARY) and not Path(name.removeprefix(_LISTING)).is_absolute()
+
+
 def _state(name: str) -> str | None:
-    with suppress(AnalogonError, PackageNotFoundError):
+    with suppress(AnalogonError, PackageNotFoundError, OSError):
+        if name.startswith(_ABSENT):
+            return "there" if Path(name.removeprefix(_ABSENT)).is_file() else "absent"
+        if name.startswith(_LISTING):
+            names = (each.name for each in Path(name.removeprefix(_LISTING)).iterdir())
+            return fingerprint(sorted(each for each in names if not each.startswith((".", "__pycache__"))))
         if not name.startswith(_LIBRARY):
             return digest(Path(name))
         files = (distribution(name.removeprefix(_LIBRARY)).read_text("RECORD") or "").splitlines()
@@ -107,32 +185,3 @@ def _state(name: str) -> str | None:
             sorted(x for x in files if not any(part in x for part in ("../", ".pyc", ".dist-info/")))
         )
     return None
-
-
-def _recorded(work: Path) -> dict[str, str]:
-    states: dict[str, str | None] = {}
-    for line in (work / _RECORD).read_bytes().splitlines() if (work / _RECORD).exists() else ():
-        with suppress(ValueError):  # a line that a kill cut short
-            name, state = json.loads(line)
-            states[name] = state
-    return {name: state for name, state in states.items() if state}
-
-
-@cache
-def _listen() -> None:
-    """Python cannot remove an audit hook, so there is one for all jobs."""
-
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or not _listeners or isinstance(arguments[0], int) or vars(_within):
-            return
-        _within.listening = True  # a listener opens files too
-        try:
-            with suppress(
-                OSError, ValueError, AnalogonError
-            ):  # the program's own call will fail, and say why
-                writing = bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-                _listeners[-1](Path(os.fsdecode(arguments[0])).absolute(), writing)
-        finally:
-            del _within.listening
-
-    sys.addaudithook(hook)

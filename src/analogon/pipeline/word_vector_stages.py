@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def look_up(job: Job) -> dict[str, Any]:
     table = WordVectors.load(stored.path)
     facts: dict[str, Any] = {"texts": len(texts), "width": table.matrix.shape[1]}
     facts["signature"] = {"encoder": stored.facts["identity"]}
-    if of_set and AnalogySet.load(job.inputs["data"].path).is_words:
+    if of_set and _is_words(AnalogySet.load(job.inputs["data"].path), table):
         vectors, lacking = _words(job, table, texts, facts)
     else:
         source = model_folder(job) if job.files or "model" in job.inputs else stored.path
@@ -49,6 +50,14 @@ def look_up(job: Job) -> dict[str, Any]:
                 lacking = list(dict.fromkeys(word for words in unknown for word in words))
     np.save(job.out / "vectors.npy", vectors)
     return facts | ({"lacking": _lacking(table, lacking)} if lacking else {})
+
+
+def _is_words(analogies: AnalogySet, table: WordVectors) -> bool:
+    """A long Chinese compound looks like a sentence, unless the vectors have it as a word."""
+    if analogies.is_words:
+        return True
+    unbroken = [text for text in analogies.texts if len(text.split()) == 1]
+    return bool(unbroken) and 2 * sum(map(bool, table.variants(unbroken, False))) > len(analogies.texts)
 
 
 def _words(
@@ -83,8 +92,9 @@ def _words(
 
 def _lacking(table: WordVectors, words: Sequence[str]) -> str:
     """A word of the file beside those that it lacks shows tags, prefixes and another language."""
-    part = words[0].casefold()
-    alike = (word for word in table.words if part in word.casefold() and word not in words[:3])
-    known = next((word for word in alike if not word.casefold().replace(part, "").isalpha()), table.words[0])
+    part, lacking = words[0].casefold(), set(words)
+    alike = (word for word in table.words if part in word.casefold() and word not in lacking)
+    marked = (word for word in alike if not word.casefold().replace(part, "").isalpha())
+    known = next(chain(marked, (word for word in table.words if word not in lacking)), "")
     count = f"{len(words):,} of the set's words, such as " if len(words) > 3 else ""
     return f"The vectors lack {count}{listed(words)}. They have, for one, {listed([known])}."
