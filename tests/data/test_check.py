@@ -1,4 +1,5 @@
 import pytest
+from set_files import FAULTS
 
 from analogon.data.analogies import SetBuilder
 from analogon.data.check import oddities
@@ -31,3 +32,12 @@ def test_a_clean_set_has_no_oddities():
 )
 def test_each_oddity_has_its_count_and_an_example(pairs, line):
     assert any(found.endswith(line) for found in said(train="wx yz", test=pairs))
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("label.csv", "not reading 2 of 4 rows"), ("hash.txt", "1 comment(s)")]
+)
+def test_check_lists_what_reading_left_out(command, name, line):
+    shown = command("check", FAULTS / "not-pairs" / name)
+    assert line in shown
+    assert "Nothing odd" not in shown

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from analogon.data.analogies import AnalogySet, Relation
-from analogon.data.headers import DOUBT
 
 type Finding = tuple[str, int, str]  # what is odd, how many there are, and an example
 
@@ -17,7 +16,7 @@ _SHOWN = 60  # characters of a text
 def oddities(analogies: AnalogySet, notes: Iterable[str] = ()) -> list[str]:
     """One line for each kind of oddity that the set has, with its count and an example.
 
-    Of the `notes` that reading the set gave, a doubted header is an oddity too.
+    The `notes` that reading the set gave come first.
     """
     counts: Counter[str] = Counter()
     examples: dict[str, str] = {}
@@ -29,8 +28,7 @@ def oddities(analogies: AnalogySet, notes: Iterable[str] = ()) -> list[str]:
     for kind, count, example in (*findings, *_in_texts(analogies)):
         counts[kind] += count
         examples.setdefault(kind, example)
-    doubts = [line for line in notes if DOUBT in line]
-    return doubts + [f"{kind}: {count:,}, such as {examples[kind]}" for kind, count in counts.items()]
+    return [*notes, *(f"{kind}: {count:,}, such as {examples[kind]}" for kind, count in counts.items())]
 
 
 def _show(*texts: str) -> str:
