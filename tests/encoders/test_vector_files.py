@@ -43,6 +43,9 @@ REFUSALS = [
     ("vector-files/lfs.bin", None, "Git LFS pointer"),
     ("x", text("{w} {n}", "6 1\n"), "vocabulary with counts"),
     ("x", text("{w} {i} {n}"), "count or an id"),
+    ("x", "cat 37 20\ndog 120 64\nhen 5 5\nox 64 31\n", "seems to be a vocabulary"),
+    ("x", "the 900 80\nof 700 75\nand 650 78\n", "seems to be a vocabulary"),
+    ("x", "the 900 4500.5\nof 700 3500.5\nand 650 3250.5\nto 90 450.5\n", "seems to be a count"),
     ("x", text("{w} {n} {v}"), "first number of each line seems to be a count"),
     ("x", text("{w} {n} {v}", "6 5\n"), "first number of each line seems to be a count"),
     ("x", text("{w}\t{v}\t{i}"), "last number of each line seems to be a count or an id"),
@@ -84,6 +87,10 @@ def test_the_size_of_binary_numbers_is_told(tmp_path_factory, words, width, end,
     [
         (text("{i} {v}"), 5),
         (text("{w} 1 {v}"), 6),
+        ("".join(f"{w} {i} 0.5 -0.25\n" for i, w in enumerate(WORDS)), 3),
+        ("".join(f"{w} {i + 1} {i % 2}\n" for i, w in enumerate(WORDS)), 2),
+        ("".join(f"{w} {10 * (3 - i // 2)} {i % 2}\n" for i, w in enumerate(WORDS)), 2),
+        ("".join(f"{w} {2 + i // 2} 0.{i + 1} 0.5 0.1 0.3\n" for i, w in enumerate(WORDS)), 5),
         (text("{w} {n} {v}", "6 6\n"), 6),
         (
             "".join(

@@ -11,6 +11,7 @@ from analogon.data.text import refuse_stand_in
 from analogon.errors import AnalogonError
 
 _EXPORT = "Write a word and its numbers on each line, as gensim's save_word2vec_format does."
+_DECLARE = "start the file with a line of the number of words and the width."
 _SIGNATURES = {
     rb"\x80[\x02-\x05]": (
         "a pickle, which can run code, so it is not loaded. If you trust it, load it in gensim and write it "
@@ -34,6 +35,7 @@ _DECIMAL = re.compile(rb"[-+]?\d*\.\d+(e[-+]?\d+)?|-\d+", re.IGNORECASE)
 _TOKEN = re.compile(rb"\n?([^\x00-\x20]{1,200}) ")
 _RECORDS = 12  # of a binary file, which decide the size of its numbers
 _EVIDENCE = 4  # lines that a column needs, to be told from components
+_TOY = 4  # components at most, of vectors that are typed in, and so may be any small whole numbers
 
 
 def refuse_other_format(path: Path, head: bytes) -> None:
@@ -68,11 +70,16 @@ def refuse_other_columns(path: Path, lines: Sequence[bytes], width: int, declare
         raise AnalogonError(f"{path} has numbers but no words. {_EXPORT}")
     if declared == width:
         return
+    if width < _TOY and _are_frequencies(columns[0], columns[1] if width > 1 else ()):
+        raise AnalogonError(
+            f"{path} seems to be a vocabulary, with a count or an id in each column, and not word vectors. Give "
+            f"the file of vectors. If these are vectors, {_DECLARE}"
+        )
     for end, column, rest in (("first", columns[0], columns[1:]), ("last", columns[-1], columns[:-1])):
         if _is_count(column, [number for other in rest[:50] for number in other], width):
             raise AnalogonError(
                 f"{path}: the {end} number of each line seems to be a count or an id, not a component. Remove "
-                "that column. If it is a component, start the file with a line of the number of words and the width."
+                f"that column. If it is a component, {_DECLARE}"
             )
 
 
@@ -83,23 +90,38 @@ def refuse_numbered(path: Path, lines: Sequence[bytes], width: int) -> None:
         raise AnalogonError(f"{path}: each line has an id or a count before its word. Remove that column.")
 
 
+def _counts(column: Sequence[bytes]) -> list[float]:
+    """Its numbers, if all are whole, and they take more values than a switch has."""
+    are_whole = all(re.fullmatch(rb"\d+(\.0)?", number) for number in column)
+    return list(map(float, column)) if are_whole and len(set(column)) > 2 else []
+
+
+def _are_ids(values: Sequence[float]) -> bool:
+    return all(after == before + 1 for before, after in pairwise(values))
+
+
+def _are_frequencies(first: Sequence[bytes], second: Sequence[bytes]) -> bool:
+    """A word is in at least one document, and in no more than it has occurrences."""
+    small, large = sorted((_counts(first), _counts(second)), key=sum)
+    if not small or max(*large, len(large)) < 10:
+        return False
+    is_within = all(1 <= low <= high for low, high in zip(small, large, strict=True))
+    return is_within or (_are_ids(small) and min(large) >= 1 and not _are_ids(large))
+
+
 def _is_count(column: Sequence[bytes], others: Sequence[bytes], width: int) -> bool:
     try:
-        values, sizes = [float(x) for x in column], [abs(float(x)) for x in others]
+        sizes = [abs(float(x)) for x in others]
     except ValueError:
         return False
-    if len(values) < _EVIDENCE or not sizes or not all(x >= 0 and x.is_integer() for x in values):
+    if len(values := _counts(column)) < _EVIDENCE or not sizes:
         return False
-    are_ids = all(after == before + 1 for before, after in pairwise(values))
-    if all(size.is_integer() for size in sizes):
-        # Whole numbers are components too: of quantised vectors, or of counts of contexts.
-        falls = values[0] >= 10 and all(after <= before for before, after in pairwise(values))
-        return (
-            (are_ids and len(values) > _EVIDENCE)
-            or median(values) >= 10 * max(*sizes, 1)
-            or (falls and width < 4)
-        )
-    return are_ids or median(values) > max(*sizes, 1)
+    ratio = median(values) / max(*sizes, 1)
+    # Whole numbers are components too: of typed or quantised vectors, or of counts of contexts.
+    if width > _TOY and 2 * sum(size.is_integer() for size in sizes) < len(sizes):
+        return _are_ids(values) or ratio > (1 if width > 4 * _TOY else 3)
+    falls = width < _TOY and values == sorted(values, reverse=True)
+    return (ratio >= 10 or falls) and max(values) > 50
 
 
 def refuse_other_precision(path: Path, head: bytes, start: int, count: int, width: int) -> None:
