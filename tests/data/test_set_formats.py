@@ -65,6 +65,7 @@ def test_what_is_written_in_a_notation_comes_back(tmp_path_factory, rows, form):
         ("Well, yes. : No. :: Well, go. : Stay.\n", ("Well, yes.", "No.")),
         ("Note: go\tNote -> went\nNote: see\tNote -> saw\n", ("Note: go", "Note -> went")),
         ("Note: go,went\nNote: see,saw\n", ("Note: go", "went")),
+        (":smile: happy\n:cry: sad\n", (":smile:", "happy")),
         ("std::map map\nstd::set set\n", ("std::map", "map")),
         ("a : b\tc :: d : e\nf : g\th :: i : j\n", ("a : b", "c :: d : e")),
         ("| a | b |\n|---|---|\n| hot dog | hot dogs |\n| ox | oxen |\n", ("hot dog", "hot dogs")),

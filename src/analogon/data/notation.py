@@ -11,6 +11,8 @@ _AS = re.compile(r"::|∷|：：|: :")
 _SOLVED = re.compile(r"(?:=>|⇒|->|→)\s*(?:[xX?]\s*=)?")
 _UNKNOWN = ("x", "X", "?")
 _BULLET = re.compile(r"^[-*•] +(?=[\w\"])")
+# The colons of ":smile:" are its own.
+_SPACED_MARK = re.compile(r"(?<!\S)[^\s:]*\w: |\s(:|-+>|=>|[→⇒|=])\s")
 _BAR_RULE = re.compile(r"[-:|\s]+")
 
 
@@ -78,7 +80,7 @@ def notation_of(lines: Sequence[str], separator: str, is_even: bool) -> Notation
         if reads_most(notation, 4):
             return notation
     # "cat: cats" and "hot dog -> dogs" split evenly at spaces too, but there a space is beside the mark.
-    if is_even and not (separator == " " and all(re.search(r"\w: |\s(:|-+>|=>|[→⇒|=])\s", x) for x in lines)):
+    if is_even and not (separator == " " and all(map(_SPACED_MARK.search, lines))):
         return None
     if separator == "\t" and not all(re.search(r"\t\W{1,3}\t", line) for line in lines):
         return None
