@@ -31,7 +31,7 @@ def test_a_first_row_that_may_be_a_header_is_doubted(tmp_path, name, content):
     _, notes = read(path)
     assert notes.startswith(f"{path.name}: its first row")
     assert DOUBT in notes
-    assert oddities(read_set(path), [notes, "Another note."])[:1] == [notes]
+    assert oddities(read_set(path), [notes, "Another note."])[:2] == [notes, "Another note."]
 
 
 @pytest.mark.parametrize(
@@ -43,11 +43,28 @@ def test_a_first_row_that_may_be_a_header_is_doubted(tmp_path, name, content):
         ("x.txt", "France Paris\nItaly Rome\nSpain Madrid\n"),
         ("x.txt", "word words\ncat cats\ndog dogs\n"),
         ("x.csv", "cat,cats\ndog,dogs\n"),
+        ("x.txt", "w0 w1\nw2 w3\nw4 w5\n"),
+        ("x.csv", "w8,w9\nw10,w11\n"),
         ("x.csv", "It rains.,It rained.\nIt snows.,It snowed.\n"),
     ],
 )
 def test_a_first_row_like_the_rest_is_not(tmp_path, name, content):
     assert read(saved(tmp_path, name, content))[1] == ""
+
+
+@pytest.mark.parametrize(("name", "gap"), [("x.txt", " "), ("x.tsv", "\t"), ("x.csv", ",")])
+@pytest.mark.parametrize("first", ["head:tail", "input:output", "subject:object"])
+def test_customary_names_that_are_opposites_are_a_header_only_where_unlike_the_rest(
+    tmp_path, name, gap, first
+):
+    def read_under_it(*rows):
+        return read(saved(tmp_path, name, "\n".join([first, *rows]).replace(":", gap)))
+
+    rows, notes = read_under_it("top:bottom", "front:back")
+    assert rows == [first, "top:bottom", "front:back"]
+    assert DOUBT in notes
+    for rest in (["cat:cats", "dog:dogs"], ["France:Paris", "Italy:Rome"]):
+        assert read_under_it(*rest)[0] == rest
 
 
 def test_naming_the_columns_settles_the_doubt():

@@ -96,7 +96,33 @@ REFUSALS = [
     ("x.txt", "1. cat : cats\n2. dog : dogs\n", "numbered list"),
     ("x.csv", "sentence,topic\nFine film.,film\nGoal!,sport\n", "expected a header"),
     ("x.csv", "a,b,c,d,,note\np,q,r,s,1,x\np,q,r,t,0,y\n", MARKS),
-    ("x.csv", labelled("category", "valid", "invalid"), MARKS),
+    ("x.csv", labelled("category", "valid", "invalid"), "seem to be non-analogies.*label=category"),
+    ("x.csv", labelled("relation", "yes", "no"), "'no' seem to be non-analogies.*label=relation"),
+    ("x.csv", labelled("relation", "plural", "false"), "'false' seem to be non-analogies"),
+    ("x.csv", "a,b,c,d,relation,category\np,q,r,s,x,noun\np,q,r,t,y,Invalid\n", "category 'invalid' seem"),
+    ("x.txt", ": valid\np q r s\n: invalid\np q r t\n", "'invalid' seem to be non-analogies"),
+    ("x.txt", ": plural\np q r s\n: false-analogies\np q r t\n", "seem to be non-analogies"),
+    ("x.csv", labelled("kind", "true analogy", "false analogy"), MARKS),
+    ("x.csv", labelled("kind", "analogy", "control"), MARKS),
+    ("x.csv", labelled("condition", "valid", "invalid") + "p,q,r,s,filler\n", MARKS),
+    ("x.csv", "a,b,c,d,richtig\np,q,r,s,ja\nt,u,v,w,nein\n", MARKS),
+    ("x.csv", "a,b,class\np,q,1\nr,s,1\nt,u,0\n", MARKS),
+    ("x.csv", "a,b,label_id\np,q,1\nr,s,1\nt,u,0\n", MARKS),
+    ("x.csv", "q,a,b,c,d,correct_option\nfoot shoe hand,ring,glove,arm,nail,b\n", CHOICE),
+    ("x.csv", "q,a,b,c,d\nfoot shoe hand,ring,glove,arm,nail\n", CHOICE),
+    ("x.csv", "analogy,A,B,C,D\nfoot:shoe,hand:ring,hand:glove,arm:leg,toe:nail\n", CHOICE),
+    ("x.csv", "aufgabe,A,B,C,D\nfoot : shoe :: hand : ?,ring,glove,arm,nail\n", CHOICE),
+    ("x.csv", "stem,A,B,C\nfoot shoe hand,ring,glove,arm\n", CHOICE),
+    ("x.csv", "foot shoe hand,ring,glove,arm\nup down left,right,in,on\n", CHOICE),
+    ("x.tsv", "foot:shoe::hand:?\tring\tglove\tarm\nup:down::left:?\tright\tin\ton\n", CHOICE),
+    ("x.csv", "foot is to shoe as hand is to,a ring,a glove,an arm\nup is to down as,p,q,r\n", CHOICE),
+    ("x.csv", "foot is to shoe as hand is to,glove\nup is to down as left is to,right\n", "open questions"),
+    ("x.tsv", "1\tRain falls.\n2\tKeys open.\n", IDS),
+    ("x.txt", "cat 3\ndog 3\ncar 7\nbus 7\n", IDS),
+    ("x.txt", "Wort Anzahl\ncat 3\ndog 8\n", IDS),
+    ("x.tsv", "I sing.\tI sang. 0.91\nI run.\tI sat. 1.00\n", "a label or a score after"),
+    ("x.tsv", "cat\tcats\ndog\tdogs # a pet\n", "line 2: .* may be a word and a comment"),
+    ("x.csv", "a,b\ncat,cats\n# ox,oxen\ndog,dogs\n", "line 3: this starts like a comment"),
     ("x.csv", labelled("is_negative", 0, 1), MARKS),
     ("x.csv", labelled("stimmt", 1, 0), MARKS),
     ("x.csv", labelled("label", 2, 1), MARKS),
@@ -140,6 +166,25 @@ def test_public_multiple_choice_sets_are_named_as_such(public_data, name):
         ("a,b\n1,one\n2,two\n3,three\n", ["1:one", "2:two", "3:three"]),
         ("a,b,c,d,question,answer\ncat,cats,dog,dogs,cat is to cats as dog is to,dogs\n", RIGHT[:1]),
         ("a,b,c,d,id\ncat,cats,dog,dogs,0\ndog,dogs,hen,hens,1\n", RIGHT),
+        ("analogy_number,a,b,c,d\n0,cat,cats,dog,dogs\n1,dog,dogs,hen,hens\n", RIGHT),
+        ("a,b,c,d,class\ncat,cats,dog,dogs,1\ndog,dogs,hen,hens,2\n", RIGHT),
+        ("a,b,class\ncat,cats,N\ngo,goes,V\n", ["cat:cats", "go:goes"]),
+        ("a,b,c,d,irregular\ncat,cats,dog,dogs,false\nox,oxen,man,men,true\n", [RIGHT[0], "ox:oxen:man:men"]),
+        ("a,b,answer\ncat,cats,yes\ndog,dogs,no\nhen,hens,yes\n", PLURALS),
+        ("a,b,positive\ncat,cats,1\ndog,dogs,0\nhen,hens,1\n", PLURALS),
+        ("a,b,c,d,analogy\ncat,cats,dog,dogs,cat:cats::dog:?\n", RIGHT[:1]),
+        ("a,b,c,d,prompt\ncat,cats,dog,dogs,Complete it\ndog,dogs,hen,hens,Complete it\n", RIGHT),
+        (
+            "a,b,relation\np,q,false friends\nr,s,false friends\nt,u,negative\nv,w,negative\n",
+            ["p:q", "r:s", "t:u", "v:w"],
+        ),
+        ("good,better\nbad,worse\ngood,best\n", ["good:better", "bad:worse", "good:best"]),
+        (
+            "good,better,bad,worse\nbad,worse,good,better\n",
+            ["good:better:bad:worse", "bad:worse:good:better"],
+        ),
+        ("Tea?,It costs 2.50\nCake?,It costs 3.75\n", ["Tea?:It costs 2.50", "Cake?:It costs 3.75"]),
+        ("Tom: I am,Tom: I was\nAnn: I go,Ann: I went\n", ["Tom: I am:Tom: I was", "Ann: I go:Ann: I went"]),
         ("yes,no\ntrue,false\ngood,bad\n", ["yes:no", "true:false", "good:bad"]),
         ("good,best,old,oldest\ngood,best,new,newest\n", ["good:best:old:oldest", "good:best:new:newest"]),
         ("mp3,audio\nmp4,video\nmp2,sound\n", ["mp3:audio", "mp4:video", "mp2:sound"]),
@@ -158,7 +203,7 @@ def test_files_that_only_resemble_those_are_read(tmp_path, content, rows):
         ("not-pairs/hash.txt", None),
         ("x.txt", "// plural\ncat cats\n//regular ones\ndog dogs\n#\n#more\nhen hens\n"),
         ("x.txt", "cat cats # regular\ndog dogs # regular\nhen hens // too\n"),
-        ("x.tsv", '# singular\tplural\ncat\tcats # a pet\n# a "quote\ndog\tdogs\n# ox\toxen\nhen\thens\n'),
+        ("x.tsv", '# singular\tplural\ncat\tcats\t# a pet\n# a "quote\ndog\tdogs\n# ox\toxen\nhen\thens\n'),
         ("x.csv", '# Plurals, regular\na,b\ncat,cats\n# so,"far\ndog,dogs\n#birds,\nhen,hens\n'),
         ("x.csv", "# a long preamble\n" * 300 + "a;b\ncat;cats\ndog;dogs\nhen;hens\n"),
         ("x.txt", "# one: two\ncat: cats\ndog: dogs\nhen: hens\n"),
@@ -180,6 +225,10 @@ def test_comments_are_not_read(tmp_path, name, content):
         ("x.tsv", "#\thash\n&\tampersand\n", "#:hash"),
         ("x.tsv", "Press the key.\tPress the # key.\nGo on.\tGo // on.\n", "Press the key.:Press the # key."),
         ("x.csv", 'a,b\n"# of cats","One\n# two"\np,q\n', "# of cats:One\n# two"),
+        ("x.csv", "a,b\n# of cats,cat count\np,q\n", "# of cats:cat count"),
+        ("x.tsv", "p\tq\t# of cats\t# of dogs\n", "p:q:# of cats:# of dogs"),
+        ("x.tsv", "room\tRoom # 1\nhall\tHall # 2\n", "room:Room # 1"),
+        ("x.csv", "a,b\ndivide,a // b\nadd,plus\n", "divide:a // b"),
         ("x.csv", "#,a,b\n1,p,q\n2,r,s\n", "p:q"),
     ],
 )
@@ -187,6 +236,46 @@ def test_texts_with_a_hash_are_read(tmp_path, name, content, first):
     rows, notes = read(saved(tmp_path, name, content))
     assert rows[0] == first
     assert "comment(s)" not in notes
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1,one\n2,two\n3,three",
+        "one,1,two,2\ntwo,2,ten,10",
+        "Obama,2008\nBush,2000",
+        "gold,79\ntin,50\nlead,82",
+        "2,4\n3,9",
+    ],
+)
+def test_numbers_that_may_be_terms_are_read_with_a_note_until_the_columns_are_named(tmp_path, content):
+    path = saved(tmp_path, "x.csv", content)
+    rows, notes = read(path)
+    assert rows == content.replace(",", ":").split()
+    assert "are read as texts" in notes
+    assert "header" not in notes
+    assert read(path, **dict(each.split("=") for each in notes.split()[-1].rstrip(".").split(","))) == (
+        rows,
+        "",
+    )
+
+
+@pytest.mark.parametrize("values", [("true analogy", "false analogy"), ("valid", "filler")])
+@pytest.mark.parametrize("name", ["kind", "relation"])
+def test_naming_a_doubted_label_leaves_its_non_analogies_out(tmp_path, name, values):
+    assert read(saved(tmp_path, "x.csv", labelled(name, *values)), label=name)[0] == RIGHT
+
+
+def test_a_files_name_marks_non_analogies_only_beside_others(tmp_path):
+    assert read(saved(tmp_path, "incorrect.tsv", "teh\tthe\nadn\tand\n"))[0] == ["teh:the", "adn:and"]
+    saved(tmp_path, "plural.tsv", "cat\tcats\ndog\tdogs\n")
+    with pytest.raises(AnalogonError, match="'incorrect' seem to be non-analogies"):
+        read_set(tmp_path)
+
+
+def test_naming_the_columns_makes_a_whole_cell_text(tmp_path):
+    path = saved(tmp_path, "x.tsv", "room\tRoom # one\nhall\tHall\n")
+    assert read(path, a="1", b="2") == (["room:Room # one", "hall:Hall"], "")
 
 
 def test_a_lone_hashtag_is_read_with_a_doubt(tmp_path):

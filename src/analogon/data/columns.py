@@ -10,7 +10,7 @@ from unicodedata import normalize
 from analogon.errors import AnalogonError, unknown
 
 ROLES = ("a", "b", "c", "d", "relation", "category", "split", "label")
-NUMBERING = re.compile(r"|(.*[ _.])?(id|idx|index|no|nr|row)|unnamed: \d+")
+NUMBERING = re.compile(r"|(.*[ _.])?(id|idx|index|no|nr|num|number|row)|unnamed: \d+")
 
 # Mikolov's a : b :: c : d is Levy and Goldberg's a : a* :: b : b*.
 _STARRED = [("a", f"a{mark}", "b", f"b{mark}") for mark in ("*", "'", "′", "_star", "_prime")]

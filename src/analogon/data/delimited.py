@@ -85,11 +85,11 @@ def _rows(path: Path, text: str, separator: str, comments: Comments) -> Iterator
     if separator == "\t" and '"' in text and not _WHOLLY_QUOTED.search(text):
         # A TSV file need not use CSV quoting. Where no cell is in quotes, a quote that opens one is text.
         try:
-            rows = list(_csv_rows(path, text, separator, trial := replace(comments)))
+            rows = list(_csv_rows(path, text, separator, trial := replace(comments, rows={})))
         except AnalogonError:
             lines = enumerate(io.StringIO(text), 1)
-            return ((n, line.split("\t")) for n, line in lines if not comments.skips(line))
-        comments.count, comments.first = trial.count, trial.first
+            return ((n, line.split("\t")) for n, line in lines if not comments.skips(line, n, separator))
+        comments.count, comments.first, comments.rows = trial.count, trial.first, trial.rows
         return iter(rows)
     return _csv_rows(path, text, separator, comments)
 
@@ -104,7 +104,10 @@ def _csv_rows(path: Path, text: str, separator: str, comments: Comments) -> Iter
     line = 1
     lines: Iterator[str] = io.StringIO(text)
     if comments.possible:  # only where a row starts, and not within a quoted cell
-        lines = ("" if n == line and comments.skips(each) else each for n, each in enumerate(lines, 1))
+        lines = (
+            "" if n == line and comments.skips(each, n, separator) else each
+            for n, each in enumerate(lines, 1)
+        )
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:

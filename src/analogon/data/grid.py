@@ -8,7 +8,7 @@ from typing import Any
 from analogon.data import headers
 from analogon.data.columns import Columns, column_name
 from analogon.data.comments import Comments
-from analogon.data.not_pairs import refuse_choices, refuse_unnamed, sampled
+from analogon.data.not_pairs import doubt_numbers, refuse_choices, refuse_unnamed, sampled
 from analogon.data.notation import section_name
 from analogon.data.records import Row, Table, empty, file_of, filled, records
 from analogon.errors import AnalogonError
@@ -42,7 +42,9 @@ def grid(
         table = _by_position(place, sheet, head, rest, wanted, comments)
     elif at is not None:
         table = _headed(place, sheet, head, at, rest, wanted, comments)
-    elif names := wanted.other_names(head[top][1]):
+    elif names := (
+        wanted.other_names(head[top][1]) if top else headers.customary_names([row[1] for row in head], wanted)
+    ):
         table = _headed(place, sheet, head, top, rest, wanted, comments)
         table.remarks["names"] = f"a row is read as its header, with {', '.join(names.values())} as " + (
             "a and b." if len(names) == 2 else "a, b, c and d."
@@ -78,6 +80,7 @@ def _headed(
     if comments.possible:
         body = _uncommented(body, len(header), comments)
     table = records(place, header, body, wanted, sheet)
+    comments.refuse_rows(place, line, len(filled(header)))
     if at:
         title = " ".join(map(str, _cells(head[0])))
         table.remarks["title"] = f"what is above the header is read as a title, from {title[:60]!r}."
@@ -157,6 +160,8 @@ def _headerless(
     table = records(place, [*terms, "section"], rows(), wanted, sheet)
     texts = [[table.columns[term][row] for term in terms] for row in sampled(len(table))]
     refuse_unnamed(table.file, texts)
+    if doubt := doubt_numbers(texts):
+        table.remarks["numbers"] = doubt
     below = [[table.columns[term][row] for term in terms] for row in range(1, min(len(table), 200))]
     # A header stands above the first section, not within it.
     is_first = not table.columns["section"][0]

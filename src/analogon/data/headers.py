@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Any
 
-DOUBT = "may be a header"
+from analogon.data.columns import Columns, column_name
 
 _COLUMN_NAME = re.compile(r"(word|sent|sentence|text|term|col|column)[ _]?[0-9a-d]|source|target|src|tgt")
 _NOT_TEXTS = frozenset(("id", "index", "label", "cluster", "topic", "score", "count", "frequency"))
@@ -38,6 +39,8 @@ _GENERAL = frozenset(
         frage antwort 国家 首都 问题 答案 страна столица""",
     )
 )
+# Customary names of columns that are also pairs in a list of opposites.
+_OPPOSITES = ({"head", "tail"}, {"input", "output"}, {"subject", "object"})
 _SENTENCE_END = re.compile(r"[.!?。！？؟।][\"'”’»)]*$")
 
 
@@ -48,11 +51,24 @@ def names_columns(names: Sequence[str], known: Collection[str]) -> bool:
     return all(_COLUMN_NAME.fullmatch(name) or name in known for name in names) or "relation" in names[2:]
 
 
+def customary_names(rows: Sequence[Sequence[Any]], wanted: Columns) -> dict[str, str]:
+    """The roles that the first of `rows` names. `head` and `tail` alone must be unlike the rows below."""
+    first, *rest = [
+        [text for cell in row if cell is not None and (text := str(cell).strip())] for row in rows
+    ]
+    below = [row for row in rest if len(row) == 2]
+    if len(first) == 2 and set(map(column_name, first)) in _OPPOSITES:
+        are_inflected = len(below) > 1 and _mostly(below, _share_a_stem)
+        if not are_inflected and not any(_stands_out(first, below, trait) for trait in _TRAITS):
+            return {}
+    return wanted.other_names(rows[0])
+
+
 def doubt(first: Sequence[str]) -> str:
     shown = " : ".join(repr(text[:40]) for text in first)
     roles = "abcd"[: len(first)]
     return (
-        f"its first row ({shown}) {DOUBT}, but is read as data. Settle it with --columns "
+        f"its first row ({shown}) may be a header, but is read as data. Settle it with --columns "
         f"{','.join(f'{role}=NAME' for role in roles)}, or with "
         f"{','.join(f'{role}={i}' for i, role in enumerate(roles, 1))} if it is data."
     )
@@ -61,6 +77,8 @@ def doubt(first: Sequence[str]) -> str:
 def may_be_header(first: Sequence[str], below: Sequence[Sequence[str]], file: str, is_usual: bool) -> bool:
     """`is_usual` is for formats that seldom lack a header, where a row must show that it is data."""
     if not below or any(_SENTENCE_END.search(text) or len(text.split()) > 6 for text in first):
+        return False
+    if any(_is_numbered_like(text, cells) for text, *cells in zip(first, *below, strict=True)):
         return False
     # A list of plurals may start with word : words.
     is_like_the_rest = _inflects(first) and _mostly(below, _inflects)
@@ -82,6 +100,12 @@ def _are_names(cells: Sequence[str], file: str) -> bool:
     names = _GENERAL | set(re.findall(r"[^\W\d_]{3,}", Path(file).stem.lower()))
     are_numbered = len({text[:-1] for text in cells}) == 1 and all(text[-1] in "0123456789" for text in cells)
     return are_numbered or any(each & _TECHNICAL for each in words) or all(each & names for each in words)
+
+
+def _is_numbered_like(text: str, cells: Sequence[str]) -> bool:
+    """As `w0` is above `w2` and `w4`, or `1` above `2` and `3`."""
+    form = re.sub(r"\d+", "\0", text)
+    return form != text and _mostly(cells, lambda cell: re.sub(r"\d+", "\0", cell) == form)
 
 
 def _inflects(row: Sequence[str]) -> bool:

@@ -11,8 +11,9 @@ from analogon.data import limits
 from analogon.data.alternatives import alternatives
 from analogon.data.analogies import SPLITS, AnalogySet, Pair, SetBuilder
 from analogon.data.columns import Columns, checked_choice
+from analogon.data.comments import doubt_comments
 from analogon.data.folders import LISTING, SPLIT_NAMES, DataFile, data_files
-from analogon.data.labels import check_relation_name, only_analogies
+from analogon.data.labels import check_names, only_analogies
 from analogon.data.tables import Table, read_tables
 from analogon.data.text import read_lines
 from analogon.data.words import is_word
@@ -72,10 +73,10 @@ def read_files(
     for file in files:
         for whole in read_tables(file.path, wanted):
             tables.append((file, table := only_analogies(whole, wanted)))
+            doubt_comments(table, wanted.vouched)
             if not as_published:
                 _in_nfc(table)
             for group in _groups(table, file):
-                check_relation_name(group.name, table)
                 _check_group(group)
                 groups.append(group)
                 if (analogies := analogies + len(group)) > limits.ANALOGIES:
@@ -83,6 +84,9 @@ def read_files(
                         f"{group.where}: with this relation the set passes the limit of {limits.ANALOGIES:,} "
                         "analogies. Keep fewer pairs a relation, or divide the set and run each part."
                     )
+    is_file = len(groups) == 1 and groups[0].name == tables[0][0].path.stem
+    check_names({group.name: group.table for group in groups}, "relation", wanted, is_file)
+    check_names({group.category: group.table for group in groups if group.category}, "category", wanted)
     if any(group.split for group in groups) and (bare := [group for group in groups if not group.split]):
         raise AnalogonError(
             f"{bare[0].where}: this row has no split, but others do. Give every relation one, in a 'split' "

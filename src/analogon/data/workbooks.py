@@ -1,6 +1,7 @@
 """The tables of a spreadsheet file."""
 
 import io
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ lazy from python_calamine import CalamineError, CalamineWorkbook
 
 from analogon.data.columns import Columns
 from analogon.data.grid import TITLE_ROWS, grid
+from analogon.data.headers import customary_names
 from analogon.data.records import Table, filled
 from analogon.data.text import read_bytes
 from analogon.errors import AnalogonError
@@ -15,8 +17,8 @@ from analogon.errors import AnalogonError
 
 def workbook_tables(path: Path, wanted: Columns) -> list[Table]:
     def has_header(rows: list[list[Any]]) -> bool:
-        first = next(filter(filled, rows), [])
-        return any(map(wanted.is_header, rows[: 2 * TITLE_ROWS])) or bool(wanted.other_names(first))
+        head = list(islice(filter(filled, rows), TITLE_ROWS)) or [[]]
+        return any(map(wanted.is_header, rows[: 2 * TITLE_ROWS])) or bool(customary_names(head, wanted))
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
