@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from analogon.data.analogies import SetBuilder
 from analogon.evaluation.consistency import SHUFFLES, consistency_rows, mismatch, offset_consistency
 from analogon.evaluation.space import Space
+from analogon.notes import taking_notes
 
 
 def test_pcs_is_the_roc_area_against_shuffled_pairs():
@@ -36,12 +37,13 @@ def test_a_shuffle_gives_no_pair_its_own_answer(answers, seed):
     assert (answers[order] != answers).all()
 
 
-def test_a_relation_with_one_dominant_answer_has_no_pcs_and_says_so(capsys):
+def test_a_relation_with_one_dominant_answer_has_no_pcs_and_says_so():
     builder = SetBuilder()
     builder.add_pairs("kinds", [("oak", ["tree"]), ("elm", ["tree"]), ("cod", ["fish"])])
     analogies = builder.build()
     vectors = np.array([[1, 0.1, 0], [1, 0, 0], [1, 0.15, 0], [0, 0, 1], [0, 0.1, 1]], np.float32)
-    overall = consistency_rows(analogies, Space.of_texts(vectors, analogies.texts))[0]
+    with taking_notes() as notes:
+        overall = consistency_rows(analogies, Space.of_texts(vectors, analogies.texts))[0]
     assert overall["pcs"] is None
     assert overall["nearest_is_b"] == pytest.approx(1 / 3)
-    assert "'kinds' has no PCS" in capsys.readouterr().err
+    assert notes == ["1 relation(s) have no PCS, as one answer covers over half their pairs: 'kinds'."]

@@ -67,10 +67,10 @@ def test_a_new_metric_parser_or_separator_changes_the_score_and_no_generation(mo
     before, parsed_otherwise = plan("some/model"), plan("some/model", separator="=>")
     assert before.key
     read = Path.read_bytes
-    for name in ("text.py", "text_answers.py"):
+    for name in ("evaluation/text.py", "evaluation/text_answers.py"):
         code_version.cache_clear()
         with monkeypatch.context() as patch:
-            patch.setattr(Path, "read_bytes", lambda p, n=name: read(p) + b"#" * (p.name == n))
+            patch.setattr(Path, "read_bytes", lambda p, n=name: read(p) + b"#" * p.match(n))
             after = plan("some/model")
             assert after.key
         code_version.cache_clear()

@@ -57,7 +57,7 @@ def vectors(dataset, model="mine:Encoder", **options):
     (cell,) = plan(
         parse_config({"encoders": {"e": {"model": model, "options": options}}, "sweeps": [sweep]})
     ).cells
-    return Store(Path("results")).get(cell.artefact).inputs["items"]
+    return Store(Path("results")).get(cell.artefact.inputs["items"])
 
 
 def width(*arguments, **options):

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -78,10 +79,9 @@ class Store:
             if artefact.is_costly and not self.path(artefact).exists():
                 recipe = artefact.recipe()
                 with suppress(AnalogonError):  # the job that meets it will say so
-                    others = list(kin.kin_of(recipe, self.folder))
+                    others = list(filterfalse(_is_unwatched, kin.kin_of(recipe, self.folder)))
                     if (
                         others
-                        and not _unwatched(others)
                         and all(map(is_ready, artefact.inputs.values()))
                         and kin.twin_of(kin.identity(recipe, self._inputs(recipe)), others)
                     ):
@@ -130,14 +130,14 @@ class Store:
             job = Job(recipe["settings"], inputs, files, digests, recipe["hints"], out, work)
             others = list(kin.kin_of(recipe, self.folder)) if identity else []
             watched: dict[str, str] = {}
-            if unwatched := _unwatched(others):
+            twin = identity and kin.twin_of(identity, filterfalse(_is_unwatched, others))
+            if identity and not twin and any(map(_is_unwatched, others)):
                 with self._watching(job) as watched:
                     call_factory(job.settings["factory"], job.settings["options"])
-                others = [
-                    each for each in others if not (each in unwatched and predates(each, data_of(watched)))
-                ]
-            if twin := identity and kin.twin_of(identity, others):
-                facts = kin.adopt(twin, inputs, out) | ({"watched": watched} if twin in unwatched else {})
+                others = [o for o in others if not (_is_unwatched(o) and predates(o, data_of(watched)))]
+                twin = kin.twin_of(identity, others)
+            if twin:
+                facts = kin.adopt(twin, inputs, out) | ({"watched": watched} if watched else {})
             else:
                 facts = self._make(recipe, replace(job, kin=tuple(each.path for each in others)))
             write_manifest(job, recipe, facts, identity)
@@ -170,9 +170,9 @@ class Store:
             yield watched
 
 
-def _unwatched(stored: Iterable[Stored]) -> list[Stored]:
-    """Those that a factory made with no record of its files. It must be loaded to learn which they are."""
-    return [each for each in stored if "factory" in each.settings and each.manifest["format"] == 1]
+def _is_unwatched(stored: Stored) -> bool:
+    """Whether a factory made it with no record of its files. It must be loaded to learn which they are."""
+    return "factory" in stored.settings and stored.manifest["format"] == 1
 
 
 @contextmanager

@@ -7,7 +7,10 @@ import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
+from threading import RLock
 from typing import Any
+
+from tqdm import tqdm
 
 from analogon.errors import AnalogonError
 from analogon.pipeline.store import Store
@@ -18,6 +21,7 @@ ERROR = "\nThe job failed:\n"  # in a log, what follows this is for the user
 
 def build(results: Path, recipes: list[dict[str, Any]], gpus: int) -> None:
     """A job that the scheduler gave GPUs never falls back to the CPU, unless the config names the CPU."""
+    tqdm.set_lock(RLock())  # its own is a semaphore, of which Python complains when Ctrl-C ends the job
     for recipe in recipes:
         if gpus and recipe["hints"].get("device") in ("auto", "cuda"):
             choose_device("cuda")
