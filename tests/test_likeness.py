@@ -212,7 +212,7 @@ def test_a_fitted_method_is_marked_on_its_own_relations_and_on_other_languages(t
 
 
 def test_a_candidate_with_no_vector_is_named(tmp_path):
-    (tmp_path / "v.txt").write_text("cat 1 0.1\ncats 1 1.1\ndog 2 0.1\ndogs 2 1.1\nhen 3 0.1\n")
+    (tmp_path / "v.txt").write_text("cat 1.5 0.1\ncats 1.5 1.1\ndog 2.5 0.1\ndogs 2.5 1.1\nhen 3.5 0.1\n")
     rows = ["a,b,relation,split", "cat,cats,one,test", "dog,dogs,one,test", "hen,hens,two,train"]
     (tmp_path / "p.csv").write_text("\n".join([*rows, "dog,hen,two,train"]))
     (row,) = overall(analogon.retrieve(tmp_path / "p.csv", tmp_path / "v.txt", vocabulary="set"))

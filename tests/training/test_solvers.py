@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 from analogon.errors import AnalogonError
 from analogon.evaluation.space import Space
 from analogon.models.trained_solver import new_solver
+from analogon.notes import taking_notes
 from analogon.training.loop import train
 from analogon.training.solver import SolverTask
 from analogon.training.task import Schedule, split_analogies
@@ -95,12 +96,13 @@ def test_weights_follow_the_seed_and_the_noise_but_not_the_test_relations(name, 
     assert not torch.equal(first, weights(analogies, noise=0))
 
 
-def test_analogies_with_unknown_words_are_left_out_aloud(tmp_path, capsys):
+def test_analogies_with_unknown_words_are_left_out_aloud(tmp_path):
     analogies, vectors = vector_set(relations=(1, 1, 1))
     vectors[[0, 17]] = 0
-    task, _ = fit("abelian", analogies, vectors, tmp_path, steps=1)
+    with taking_notes() as notes:
+        task, _ = fit("abelian", analogies, vectors, tmp_path, steps=1)
     assert len(task.train) == len(task.validation) == 7 * 6
-    assert "14 of 56 train analogies" in capsys.readouterr().err
+    assert "14 of 56 train analogies" in notes[0]
 
 
 @pytest.mark.parametrize(("relations", "split"), [((0, 1, 1), "train"), ((1, 0, 1), "validation")])
