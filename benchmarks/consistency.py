@@ -6,8 +6,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import normalize
 
 from analogon.data.analogies import AnalogySet
-from analogon.evaluation.consistency import SHUFFLES, consistency_rows, mismatch
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.consistency import SHUFFLES, consistency_rows, mismatch
+from analogon.evaluation.retrieval.space import Space
 from benchmarks.inputs import random_vectors
 from benchmarks.measure import Result, timed
 from benchmarks.ranking import sats_like

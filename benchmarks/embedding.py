@@ -5,7 +5,7 @@ from functools import partial
 lazy from sentence_transformers import SentenceTransformer
 
 from analogon.data.named import read_named
-from analogon.encoders.transformer import load
+from analogon.encoders.equal_length import load
 from analogon.models import hub
 from analogon.solvers.protocol import unit
 from benchmarks.measure import Result, timed

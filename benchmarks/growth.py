@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
-from analogon.pipeline.rules import Rules
-from analogon.runs import write_run
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
+from analogon.cluster.rules import Rules
+from analogon.sweep.runs import write_run
 from benchmarks.inputs import made_up_words, random_vectors, sentences, write_pairs, write_vectors
 from benchmarks.measure import Result, in_own_process
 

@@ -7,9 +7,9 @@ import numpy as np
 lazy import torch
 
 from analogon.data.analogies import AnalogySet, SetBuilder
-from analogon.evaluation.outcomes import CANDIDATE_SETS, combine
-from analogon.evaluation.ranks import rank
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, combine
+from analogon.evaluation.retrieval.ranks import rank
+from analogon.evaluation.retrieval.space import Space
 from analogon.solvers.registry import formula_solver
 from benchmarks.measure import Result, in_own_process, timed
 

@@ -11,9 +11,9 @@ from nltk.translate.meteor_score import meteor_score
 from analogon.data.analogies import AnalogySet
 from analogon.data.named import read_named
 from analogon.data.sample import Analogy, spell_out
-from analogon.evaluation import wordnet
-from analogon.evaluation.text import statistics
-from analogon.evaluation.text_rows import text_rows
+from analogon.evaluation.text import wordnet
+from analogon.evaluation.text.measures import statistics
+from analogon.evaluation.text.rows import text_rows
 from benchmarks.measure import Result, timed
 
 COMPARED = ("exact_match", "wer", "meteor", "bleu")

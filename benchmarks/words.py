@@ -11,9 +11,9 @@ import numpy as np
 from analogon.data.analogies import AnalogySet
 from analogon.data.named import read_named
 from analogon.data.sample import spell_out
-from analogon.evaluation.outcomes import combine
-from analogon.evaluation.ranks import rank
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.outcomes import combine
+from analogon.evaluation.retrieval.ranks import rank
+from analogon.evaluation.retrieval.space import Space
 from analogon.solvers.registry import formula_solver
 from benchmarks.inputs import random_vectors, write_vectors
 from benchmarks.measure import Result, command, in_own_process, timed

@@ -6,8 +6,8 @@ import transformers
 
 from analogon.models import hub
 from analogon.pipeline.generation import GeneratorSettings, plan_generation
-from analogon.pipeline.sources import plan_data
-from analogon.pipeline.store import Store
+from analogon.stages.models import plan_data
+from analogon.store.store import Store
 
 FLAN = "google/flan-t5-small"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -11,10 +11,10 @@ import analogon
 from analogon.data import fitted
 from analogon.data.named import STARTER, read_named
 from analogon.errors import AnalogonError
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
-from analogon.pipeline.rules import Rules
-from analogon.runs import write_run
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
+from analogon.cluster.rules import Rules
+from analogon.sweep.runs import write_run
 
 FAULTS = ROOT / "tests/faults"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

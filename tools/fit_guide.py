@@ -17,9 +17,9 @@ from torch import nn
 from analogon.data.analogies import AnalogySet
 from analogon.data.named import read_named
 from analogon.data.sample import sample, spell_out
-from analogon.evaluation import wordnet
-from analogon.evaluation.text import statistics
-from analogon.evaluation.text_rows import text_rows
+from analogon.evaluation.text import wordnet
+from analogon.evaluation.text.measures import statistics
+from analogon.evaluation.text.rows import text_rows
 from analogon.generators.guided import WEIGHTS
 from analogon.generators.guided.evidence import END, OTHER, Question, Reading, table
 from analogon.generators.guided.generator import Guided, needs_model, prompt

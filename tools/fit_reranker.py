@@ -9,11 +9,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from analogon.evaluation.reranking import is_answer, shortlists
-from analogon.pipeline.cell_stage import load_outcomes, load_reading
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.direct import default_store
-from analogon.pipeline.plan import plan
+from analogon.evaluation.retrieval.reranking import is_answer, shortlists
+from analogon.stages.cell import load_outcomes, load_reading
+from analogon.config.schema import parse_config
+from analogon.sweep.direct import default_store
+from analogon.sweep.plan import plan
 from analogon.solvers import reranked
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

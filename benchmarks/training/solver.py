@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from analogon.data.analogies import AnalogySet, SetBuilder
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.space import Space
 from analogon.models.trained_solver import new_solver
 from analogon.training.loop import train
 from analogon.training.solver import SolverTask

@@ -15,15 +15,15 @@ from analogon.data.analogies import AnalogySet
 from analogon.data.words import is_word, nfc
 from analogon.encoders.protocol import Encoder
 from analogon.errors import AnalogonError
-from analogon.launch import init, run
+from analogon.cluster.launch import init, run
 from analogon.notes import taking_notes
 from analogon.pipeline import generation
-from analogon.pipeline.config import Candidates, Config, Split, parse_config
-from analogon.pipeline.direct import default_store, finished
-from analogon.pipeline.plan import Cell, plan
+from analogon.config.schema import Candidates, Config, Split, parse_config
+from analogon.sweep.direct import default_store, finished
+from analogon.sweep.plan import Cell, plan
 from analogon.pipeline.retrieval import SOLVER_OPTIONS
 from analogon.pipeline.rows import labelled_rows
-from analogon.pipeline.sources import plan_data
+from analogon.stages.models import plan_data
 from analogon.report.tables import LEVELS
 from analogon.solvers.protocol import Solver
 lazy from analogon.data.check import oddities

@@ -14,7 +14,7 @@ import analogon
 from analogon.errors import AnalogonError
 from analogon.progress import notice
 lazy from analogon.extension import is_factory
-lazy from analogon.launch import launch
+lazy from analogon.cluster.launch import launch
 lazy from analogon.pipeline.retrieval import SOLVER_OPTIONS
 lazy from analogon.report.listing import answers_listing, check_listing, scores_listing
 

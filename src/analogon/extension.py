@@ -2,6 +2,7 @@
 
 import inspect
 import marshal
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,6 +39,16 @@ def source_files(name: str) -> tuple[Path, dict[str, Path]]:
     others = needed(module, finder.find_own)
     others.pop(module, None)
     return Path(spec.origin), others
+
+
+def paths_in(option: Any) -> Iterator[Path]:
+    """The files and folders that the texts within an option name. A bare "/" or "." is a mark."""
+    if isinstance(option, str):
+        if any(map(str.isalnum, option)) and os.path.exists(os.path.expanduser(option)):  # noqa: PTH110, PTH111
+            yield Path(option).expanduser().absolute()
+    elif isinstance(option, Mapping | list | tuple):
+        for inner in option.values() if isinstance(option, Mapping) else option:
+            yield from paths_in(inner)
 
 
 def call_factory(name: str, options: Mapping[str, Any]) -> Any:

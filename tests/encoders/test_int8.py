@@ -4,7 +4,7 @@ import torch
 
 import analogon
 from analogon.encoders import int8
-from analogon.encoders.transformer import load
+from analogon.encoders.equal_length import load
 from analogon.errors import AnalogonError
 from analogon.models import hub
 

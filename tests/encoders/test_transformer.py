@@ -8,7 +8,7 @@ import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
-from analogon.encoders.transformer import MeanPooledEncoder, adapt, load
+from analogon.encoders.equal_length import MeanPooledEncoder, adapt, load
 from analogon.errors import AnalogonError
 
 TEXTS = ["the cat", "the dog sees a bone", "a kite", "THE CAT", "the cook found a pan a worm a ball"]

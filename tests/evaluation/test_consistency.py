@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from analogon.data.analogies import SetBuilder
-from analogon.evaluation.consistency import SHUFFLES, consistency_rows, mismatch, offset_consistency
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.consistency import SHUFFLES, consistency_rows, mismatch, offset_consistency
+from analogon.evaluation.retrieval.space import Space
 from analogon.notes import taking_notes
 
 

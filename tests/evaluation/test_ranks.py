@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from analogon.data.analogies import SetBuilder
 from analogon.errors import AnalogonError
-from analogon.evaluation.counting import BLOCK
-from analogon.evaluation.outcomes import CANDIDATE_SETS, Ranks, combine
-from analogon.evaluation.ranks import Originals, rank
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.counting import BLOCK
+from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, Ranks, combine
+from analogon.evaluation.retrieval.ranks import Originals, rank
+from analogon.evaluation.retrieval.space import Space
 from analogon.solvers.protocol import Solver, from_prediction
 from analogon.solvers.registry import FORMULAS, formula_solver
 

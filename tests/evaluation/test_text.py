@@ -12,10 +12,10 @@ from nltk.translate.meteor_score import meteor_score
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from analogon.data.sample import Analogy
-from analogon.evaluation import wordnet
-from analogon.evaluation.text import corpus_scores, mean_meteor, statistics
-from analogon.evaluation.text_answers import parse_answer
-from analogon.evaluation.text_words import bleu_words, nltk_words
+from analogon.evaluation.text import wordnet
+from analogon.evaluation.text.measures import corpus_scores, mean_meteor, statistics
+from analogon.evaluation.text.answers import parse_answer
+from analogon.evaluation.text.words import bleu_words, nltk_words
 
 WORDS = [
     "The",

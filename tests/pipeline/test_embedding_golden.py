@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from analogon.data.distractors import make_distractors, spelling_neighbours, words_of
-from analogon.encoders.transformer import load
+from analogon.encoders.equal_length import load
 from analogon.imports import PACKAGE
 from analogon.models import hub
 from analogon.pipeline import embedding_stages
-from analogon.pipeline.digests import fingerprint
+from analogon.digests import fingerprint
 from analogon.pipeline.embedding import VERSION, EncoderSettings, plan_embedding, plan_encoder
-from analogon.pipeline.sources import plan_data
-from analogon.pipeline.store import Store
+from analogon.stages.models import plan_data
+from analogon.store.store import Store
 
 TEXTS = ["The rain stopped before the train left.", "The trains stop, then they leave."]
 

@@ -11,7 +11,7 @@ import yaml
 from workflows import ROOT
 
 import analogon
-from analogon.pipeline.rules import conda_python
+from analogon.cluster.rules import conda_python
 
 
 @pytest.mark.parametrize("name", ["cpu", "gpu"])

@@ -9,13 +9,13 @@ from language_models import plan, raw_outputs, save_tiny_flan, table
 from pydantic import ValidationError
 
 from analogon.errors import AnalogonError
-from analogon.evaluation import wordnet
+from analogon.evaluation.text import wordnet
 from analogon.generators.protocol import Output
 from analogon.pipeline import generation_shards
-from analogon.pipeline.artefact import code_version
+from analogon.store.stage import code_version
 from analogon.pipeline.generation import GeneratorSettings, plan_generation, solve
-from analogon.pipeline.sources import plan_data
-from analogon.pipeline.store import Store
+from analogon.stages.models import plan_data
+from analogon.store.store import Store
 
 KILLED = """
 import os, signal, sys

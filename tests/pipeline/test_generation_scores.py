@@ -8,11 +8,11 @@ import pytest
 from language_models import plan, table
 
 from analogon.errors import AnalogonError
-from analogon.evaluation import wordnet
+from analogon.evaluation.text import wordnet
 from analogon.generators.protocol import Output
 from analogon.pipeline.generation import plan_scoring
-from analogon.pipeline.sources import plan_data
-from analogon.pipeline.store import Store
+from analogon.stages.models import plan_data
+from analogon.store.store import Store
 
 ASKED = {"a": "the cat sees a ball", "b": "the cat saw a ball", "c": "the dog sees a bone"}
 FAULTS = Path(__file__).parents[1] / "faults"

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from workflows import ROOT
 
 from analogon.errors import AnalogonError
-from analogon.pipeline.artefact import Artefact
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
+from analogon.store.stage import Artefact
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
 
 
 def names(**config):
@@ -97,9 +97,9 @@ def test_a_resolved_config_gives_the_same_run(preset):
 
 def test_planning_tables_and_check_need_no_torch():
     program = f"""
-import sys, yaml, analogon, analogon.cli, analogon.runs
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
+import sys, yaml, analogon, analogon.cli, analogon.sweep.runs
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
 plan(parse_config(yaml.safe_load(open({str(ROOT / "config/paper.yaml")!r}))))
 analogon.check("starter")
 print(sorted({{"torch", "transformers", "numba"}} & set(sys.modules)))

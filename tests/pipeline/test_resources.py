@@ -14,12 +14,12 @@ import yaml
 from workflows import ROOT
 
 from analogon.errors import AnalogonError
-from analogon.pipeline.artefact import Artefact
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
-from analogon.pipeline.resources import Site, Sizes, resources
-from analogon.pipeline.rules import Rules
-from analogon.pipeline.worker import build
+from analogon.store.stage import Artefact
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
+from analogon.cluster.resources import Site, Sizes, resources
+from analogon.cluster.rules import Rules
+from analogon.cluster.worker import build
 
 PAPER = (ROOT / "config/paper.yaml").read_text()
 SITE = Site.of({"slurm_partition": "'all'", "gpu_partition": 100, "gpu_model": "a100", "mem_mb": "1000"})

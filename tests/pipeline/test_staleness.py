@@ -17,12 +17,12 @@ from workflows import ROOT, snakemake
 import analogon
 from analogon.errors import AnalogonError
 from analogon.imports import PACKAGE
-from analogon.pipeline.artefact import code_version
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.migrations import still_holds
-from analogon.pipeline.plan import plan
-from analogon.pipeline.store import Store
-from analogon.pipeline.stored import Stored
+from analogon.store.stage import code_version
+from analogon.config.schema import parse_config
+from analogon.store.migrations import still_holds
+from analogon.sweep.plan import plan
+from analogon.store.store import Store
+from analogon.store.stored import Stored
 
 ENCODER = """
 class Encoder:

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from analogon.errors import AnalogonError
-from analogon.pipeline.artefact import Artefact
-from analogon.pipeline.digests import Local
-from analogon.pipeline.store import MARKER, Store
+from analogon.store.stage import Artefact
+from analogon.digests import Local
+from analogon.store.store import MARKER, Store
 
 
 def run_hint(job):

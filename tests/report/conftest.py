@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from conftest import missing
 
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
-from analogon.pipeline.rules import Rules
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
+from analogon.cluster.rules import Rules
 from analogon.report.results import Results
-from analogon.runs import write_run
+from analogon.sweep.runs import write_run
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 RELATIONS = {"past": "ed", MARKUP: "s", "=1+1 & 50% _x_ \x1b[2J 日本": "ing", "__proto__": "er"}

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from analogon.pipeline.cell_stage import LANDINGS
+from analogon.stages.cell import LANDINGS
 from analogon.report import examples, plots
 from analogon.report.boards import boards_of
 from analogon.report.contents import report_of

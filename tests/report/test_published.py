@@ -9,9 +9,9 @@ from workflows import ROOT
 
 from analogon.data.analogies import AnalogySet
 from analogon.data.named import read_named
-from analogon.pipeline.artefact import with_upstream
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
+from analogon.store.stage import with_upstream
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
 from analogon.report.boards import Board, Entry
 from analogon.report.published import KATO, OURS, published_table
 from analogon.report.results import CellFiles, Upstream

@@ -5,8 +5,8 @@ from language_models import SMOL, tiny, tokenizer_of
 
 import analogon
 from analogon.encoders import likelihood
-from analogon.evaluation.outcomes import Outcomes
-from analogon.evaluation.reranking import Reading, rerank
+from analogon.evaluation.retrieval.outcomes import Outcomes
+from analogon.evaluation.retrieval.reranking import Reading, rerank
 from analogon.solvers.reranked import WORST_DEFICIT, Shortlists, features, rescore
 
 # a, b and c; then d, a swap of d, and an unrelated text that is far likelier than either.

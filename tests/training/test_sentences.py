@@ -5,9 +5,9 @@ import pytest
 from transformers import AutoTokenizer
 
 from analogon.errors import AnalogonError
-from analogon.pipeline.sources import plan_data
-from analogon.pipeline.store import Store
-from analogon.pipeline.training import EndToEndTraining, Warmup, plan_trained_model
+from analogon.stages.models import plan_data
+from analogon.store.store import Store
+from analogon.models.recipes import EndToEndTraining, Warmup, plan_trained_model
 from analogon.training.sentences import Sentences, documents, interleave, paragraphs
 
 

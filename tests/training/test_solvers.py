@@ -7,7 +7,7 @@ from planted import vector_set
 from torch.nn.functional import normalize
 
 from analogon.errors import AnalogonError
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.space import Space
 from analogon.models.trained_solver import new_solver
 from analogon.notes import taking_notes
 from analogon.training.loop import train

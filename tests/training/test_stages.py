@@ -16,11 +16,11 @@ from analogon.models.bottleneck import Bottleneck
 from analogon.models.trained import read_card
 from analogon.models.trained_solver import load_solver
 from analogon.models.trained_t5 import load_t5, tokenize
-from analogon.pipeline.config import parse_config
-from analogon.pipeline.plan import plan
-from analogon.pipeline.sources import plan_data
-from analogon.pipeline.store import Store
-from analogon.pipeline.training import EndToEndTraining, Seq2SeqTraining, Warmup, plan_trained_model
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
+from analogon.stages.models import plan_data
+from analogon.store.store import Store
+from analogon.models.recipes import EndToEndTraining, Seq2SeqTraining, Warmup, plan_trained_model
 from analogon.solvers import learned, protocol
 from analogon.training.task import split_analogies
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 from planted import sentence_rows, sentence_set, vector_set
 
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.space import Space
 from analogon.models.trained_solver import new_solver
 from analogon.models.trained_t5 import load_t5
-from analogon.pipeline.training import VERSION
+from analogon.models.recipes import VERSION
 from analogon.training import sentences
 from analogon.training.loop import train
 from analogon.training.solver import SolverTask

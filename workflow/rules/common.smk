@@ -9,12 +9,12 @@ from snakemake.exceptions import WorkflowError
 from snakemake.settings.types import DeploymentMethod, Quietness
 
 from analogon.errors import AnalogonError
-from analogon.pipeline.config import parse_config, read_config_file
-from analogon.pipeline.failures import Interruption, without_chatter, without_environment, without_recipe
-from analogon.pipeline.plan import plan
-from analogon.pipeline.preflight import preflight
-from analogon.pipeline.resources import Site
-from analogon.pipeline.rules import LINKS, Rules, conda_python
+from analogon.config.schema import parse_config, read_config_file
+from analogon.cluster.failures import Interruption, without_chatter, without_environment, without_recipe
+from analogon.sweep.plan import plan
+from analogon.sweep.preflight import preflight
+from analogon.cluster.resources import Site
+from analogon.cluster.rules import LINKS, Rules, conda_python
 
 STARTED = time.time()
 

@@ -17,8 +17,8 @@ rule tables:
 
 
 onerror:
-    from analogon.pipeline.failures import rescue, tell_failures
-    from analogon.runs import write_partial_run
+    from analogon.cluster.failures import rescue, tell_failures
+    from analogon.sweep.runs import write_partial_run
 
     if not interruption.happened:
         if site() or workflow.execution_settings.keep_going:

@@ -3,7 +3,7 @@ import signal
 import sys
 from pathlib import Path
 
-lazy from analogon.pipeline.worker import build, exit_status
+lazy from analogon.cluster.worker import build, exit_status
 
 # Ctrl-C ends a job without a word. The store loses nothing by that, and the command says what there is to say.
 signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -3,11 +3,11 @@ import signal
 import sys
 from pathlib import Path
 
-lazy from analogon.pipeline.config import parse_config
-lazy from analogon.pipeline.plan import plan
-lazy from analogon.pipeline.rules import Rules
-lazy from analogon.pipeline.worker import exit_status
-lazy from analogon.runs import write_run
+lazy from analogon.config.schema import parse_config
+lazy from analogon.sweep.plan import plan
+lazy from analogon.cluster.rules import Rules
+lazy from analogon.cluster.worker import exit_status
+lazy from analogon.sweep.runs import write_run
 
 
 def write() -> None:

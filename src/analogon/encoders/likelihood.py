@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+lazy import torch
 from numpy.typing import NDArray
 
-from analogon.encoders.transformer import Tokens, token_limit
+from analogon.encoders.protocol import EncoderKind
+from analogon.kinds import Place, Source
+lazy from analogon.encoders.equal_length import Tokens, token_limit
 from analogon.errors import AnalogonError
-from analogon.models.language import load_language_model
-from analogon.models.onednn import OneDnnLinear
-from analogon.models.placement import choose_device
-from analogon.models.threads import SHORT, may_share, side_by_side
+lazy from analogon.models.language import load_language_model
+lazy from analogon.models.onednn import OneDnnLinear
+lazy from analogon.models.placement import choose_device
+lazy from analogon.models.threads import SHORT, may_share, side_by_side
 
 
 class Likelihood:
@@ -96,10 +98,21 @@ def _trees(lines: Sequence[Tokens], most: int) -> Iterator[list[Tokens]]:
     yield tree
 
 
-def load(folder: Path, device: str = "auto") -> Likelihood:
-    model, tokenizer = load_language_model(folder, choose_device(device))
-    if model.config.is_encoder_decoder:
-        raise AnalogonError(
-            f"The model in {folder} is an encoder-decoder. Reranking needs a causal language model."
-        )
-    return Likelihood(model, tokenizer)
+class Reader(EncoderKind):
+    """No encoder to score: it has no name, and only a solver asks for it."""
+
+    @property
+    def source(self) -> Source:
+        return Source(self.model)
+
+    def keyed(self) -> dict[str, Any]:
+        return {"likelihood": True}
+
+    def load(self, place: Place) -> Likelihood:
+        model, tokenizer = load_language_model(place.weights, choose_device(place.device))
+        if model.config.is_encoder_decoder:
+            raise AnalogonError(f"'{self.model}' is an encoder-decoder. Reranking needs a causal language model.")
+        return Likelihood(model, tokenizer)
+
+    def signature(self, place: Place) -> dict[str, str]:
+        return {"reader": place.identity}

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analogon.errors import AnalogonError
+from analogon.kinds import Kind, Place
+from analogon.settings import about
 
 
 class Known(IntEnum):
@@ -26,6 +28,17 @@ class Encoder(Protocol):
     """
 
     def encode(self, texts: list[str], /) -> Any: ...
+
+
+class EncoderKind(Kind):
+    gpus_needed = 1
+    model: str = about(..., "What it is")
+
+    def load(self, place: Place) -> Encoder:
+        raise NotImplementedError
+
+    def signature(self, place: Place) -> dict[str, str]:
+        return {"encoder": place.identity or self.model}
 
 
 def checked(vectors: Any, texts: Sequence[str]) -> NDArray[np.float32]:

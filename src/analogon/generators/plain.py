@@ -1,13 +1,13 @@
 """Generators with no model of ours behind them: the copying baselines, and users' own objects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from analogon.errors import AnalogonError
-from analogon.generators.protocol import Generator, Output, Premises
-
-COPIES = ("copy-a", "copy-b", "copy-c")
+from analogon.errors import AnalogonError, unknown
+from analogon.generators.protocol import Generator, GeneratorKind, Output, Premises
+from analogon.kinds import Own, Place
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,36 @@ class OneByOne:
         return [self.answer(*each) for each in premises]
 
 
-def copying(name: str) -> Generator:
-    return OneByOne(lambda *premises: premises[COPIES.index(name)])
+class Copying(GeneratorKind):
+    names = ("copy-a", "copy-b", "copy-c")
+
+    @classmethod
+    def claims(cls, name: str, settings: Mapping[str, Any]) -> bool:
+        if name not in cls.names and name.startswith("copy-") and "/" not in name and not Path(name).exists():
+            raise unknown("baseline", name, cls.names)
+        return name in cls.names
+
+    def keyed(self) -> dict[str, Any]:
+        return {"kind": "copy", "model": self.model}
+
+    def load(self, place: Place) -> Generator:
+        return OneByOne(lambda *premises: premises[self.names.index(self.model)])
 
 
-def adopt(thing: Any) -> Generator:
-    """A user's generator, or function of (a, b, c), as a generator."""
+class OwnGenerator(Own, GeneratorKind):
+    gpus_needed = 1
+
+    def keyed(self) -> dict[str, Any]:
+        return {"kind": "factory", "model": self.model} | super().keyed()
+
+    def load(self, place: Place) -> Generator:
+        return _adopt(self.make())
+
+    def signature(self, place: Place) -> dict[str, Any]:
+        return {"model": self.model if self.object_key else self.identity}
+
+
+def _adopt(thing: Any) -> Generator:
     if hasattr(thing, "generation_config"):
         raise AnalogonError(
             "A transformers model comes without its tokenizer. Name its id, or save both into a folder with "

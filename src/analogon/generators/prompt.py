@@ -1,10 +1,16 @@
 """The prompt template. It needs no torch."""
 
 import re
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from analogon.errors import AnalogonError
 from analogon.generators.protocol import Premises
+from analogon.digests import fingerprint
+from analogon.generators.local import Drawing
+from analogon.kinds import Place
+from analogon.settings import about
 
 DEFAULT = Path(__file__).with_name("prompt.txt")
 SEPARATOR = "(FINAL ANSWER)"
@@ -12,6 +18,24 @@ SEPARATOR = "(FINAL ANSWER)"
 BLANK_LINE = "\n\n"
 
 _SLOT = re.compile(r"\{([abc])\}")
+
+
+class Prompting(Drawing):
+    usual_limit = 200
+    prompt: str | None = about(None, "A template file of your own")
+    separator: str | None = about(SEPARATOR, "The answer follows the last one. null takes it all", min_length=1)
+    chat: bool | None = about(None, "Ask as a user's message: by default, servers and models with a chat template")
+
+    @cached_property
+    def template(self) -> str:
+        return read_template(Path(self.prompt or DEFAULT))
+
+    @property
+    def answer_after(self) -> str | None:
+        return self.separator
+
+    def signature(self, place: Place) -> dict[str, Any]:
+        return super().signature(place) | {"max_new_tokens": self.limit, "prompt": fingerprint(self.template)[:8]}
 
 
 def read_template(path: Path) -> str:

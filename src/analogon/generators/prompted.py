@@ -1,22 +1,81 @@
 """A language model that is shown worked examples and then asked (section 4 of the SATS paper)."""
 
 import re
-from collections.abc import Sequence
+import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, Literal, Self
+
+from pydantic import PositiveInt, model_validator
 
 from analogon.errors import AnalogonError
-from analogon.generators.decoding import Decoder, Request, Sampling
-from analogon.generators.prompt import BLANK_LINE, fill
+from analogon.generators.local import Decoded
+from analogon.generators.prompt import BLANK_LINE, Prompting, fill
 from analogon.generators.protocol import Output, Premises
-from analogon.models.language import as_text, decode_tokens, marked_ids, round_trip
+from analogon.kinds import Place
+from analogon.settings import about
+lazy from analogon.generators.decoding import Decoder, Request, Sampling
+lazy from analogon.generators.ranks import RankStepper
+lazy from analogon.models import sharding
+lazy from analogon.models.language import as_text, decode_tokens, load_language_model, marked_ids, round_trip
+lazy from analogon.models.placement import choose_device
 
 # For models, such as T5, that state no limit: attention grows with the square of the length.
 LONGEST_PROMPT = 4096
 # Some chat templates print the date, which would give other answers tomorrow.
 _NOW = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")
 _TODAY = date(2025, 1, 1)
+
+
+class PromptedModel(Decoded, Prompting):
+    names = ("a Hugging Face id or folder",)
+    patience = 3
+    placement: Literal["single", "device_map", "deepspeed"] = about("single", "How a large model is spread")
+    gpus: PositiveInt = about(1, "Of one job; with deepspeed, its ranks")
+    max_memory: dict[Literal["gpu", "cpu"], str] = about({}, "For device_map, such as `{gpu: 16GiB, cpu: 60GiB}`")
+
+    @classmethod
+    def claims(cls, name: str, settings: Mapping[str, Any]) -> bool:
+        return True
+
+    @model_validator(mode="after")
+    def _can_be_placed(self) -> Self:
+        if self.gpus > 1 and self.placement == "single":
+            raise ValueError("'gpus' above 1 needs 'placement' device_map or deepspeed; 'shards' splits the data")
+        if self.max_memory and self.placement != "device_map":
+            raise ValueError("'max_memory' needs 'placement: device_map'")
+        if self.precision == "4bit" and self.ranks:
+            raise ValueError("DeepSpeed cannot shard 4-bit weights. Use 'placement: device_map', or bfloat16")
+        return self
+
+    @property
+    def processors(self) -> int:
+        return self.gpus
+
+    @property
+    def ranks(self) -> int:
+        return self.gpus if self.placement == "deepspeed" else 0
+
+    def keyed(self) -> dict[str, Any]:
+        return super().keyed() | {"kind": "prompted"} | self.values("chat", "template")
+
+    def load(self, place: Place) -> Prompted:
+        named, stepper = (place.weights, choose_device(place.device), self.precision, self.trusted), None
+        if self.ranks:
+            if find_spec("deepspeed") is None:
+                raise AnalogonError("'placement: deepspeed' needs DeepSpeed. Run `pip install 'analogon[deepspeed]'`.")
+            model, tokenizer = sharding.load_across_ranks(*named, ranks=self.ranks)
+            stepper = RankStepper(model)
+        elif self.placement == "device_map":
+            offload = place.work / f"offload-{uuid.uuid4().hex}"
+            spread = sharding.device_map(named[1], self.gpus, self.max_memory, offload)
+            model, tokenizer = load_language_model(*named, placement=spread)
+        else:
+            model, tokenizer = load_language_model(*named)
+        decoder, chat = Decoder(model, self.batch_size, stepper), uses_chat(tokenizer, self.chat)
+        return Prompted(decoder, tokenizer, model.config, self.template, self.sampling, self.limit, chat)
 
 
 @dataclass(frozen=True)

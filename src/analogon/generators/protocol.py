@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-OUTPUTS = "outputs.parquet"  # the file in which a job keeps what was written
+from pydantic import model_validator
+
+from analogon.errors import AnalogonError
+from analogon.kinds import Kind, Place
+from analogon.settings import about
 
 
 class Premises(NamedTuple):
@@ -30,3 +34,47 @@ class Generator(Protocol):
 
     def generate(self, premises: Sequence[Premises], seed: int) -> Sequence[str | Output]:
         """One output for each of `premises`, in order. The same arguments must give the same outputs."""
+
+
+class GeneratorKind(Kind):
+    tag: ClassVar[str] = ""  # before its weights' name, in the store
+    is_fitted: ClassVar[bool] = False  # on the train and validation relations of SATS and the starter set
+    seconds: ClassVar[float] = 0  # an analogy, beyond what its model takes
+    usual_limit: ClassVar[int] = 0  # of new tokens
+    model: str = about(..., "What it is")
+    shards: int = about(1, "Jobs that share the analogies", ge=1, le=1024)
+
+    @model_validator(mode="after")
+    def _is_named(self) -> Self:
+        if self.model.endswith(":"):
+            raise AnalogonError(f"Name a model after '{self.model}', as in {self.names[0]}.")
+        return self
+
+    @property
+    def limit(self) -> int:
+        return getattr(self, "max_new_tokens", None) or self.usual_limit
+
+    @property
+    def answer_after(self) -> str | None:
+        """The separator that ends its reasoning, if it is asked for one."""
+        return None
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether its key tells which model answers. If not, its generator needs `may_resume()`."""
+        return True
+
+    @property
+    def processors(self) -> int:
+        return self.gpus_needed
+
+    @property
+    def ranks(self) -> int:
+        """Under torchrun, if it must be started so."""
+        return 0
+
+    def load(self, place: Place) -> Generator:
+        raise NotImplementedError
+
+    def signature(self, place: Place) -> dict[str, Any]:
+        return {"model": self.model}

@@ -2,34 +2,83 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event, Lock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
-import openai
-from openai.types import Completion
+from pydantic import JsonValue, PositiveFloat, field_validator
+lazy import openai
+lazy from openai.types import Completion
 
 from analogon.errors import AnalogonError
-from analogon.generators.prompt import BLANK_LINE, fill
+from analogon.generators.prompt import BLANK_LINE, Prompting, fill
 from analogon.generators.protocol import Output, Premises
+from analogon.kinds import Place
 from analogon.notes import note
 from analogon.progress import notice
+from analogon.settings import about
 
+_SNAPSHOT = re.compile(r"openai:(ft:.+|.+-\d{4}-\d\d-\d\d)")
 SPOT_CHECKS = 4  # questions that are asked again before a job resumes
 
 
-@dataclass(frozen=True)
-class Server:
-    base_url: str | None  # None is OpenAI's own
-    api_key_env: str | None  # the variable that holds the key; None sends no key
-    concurrency: int = 8
-    retries: int = 6
-    timeout: float = 600
+class Server(Prompting):
+    names = ("openai:MODEL",)
+    revision: str | None = about(None, "Your own name for a server's weights. With it, its answers are kept")
+    base_url: str | None = about(None, "The server: by default OPENAI_BASE_URL, else OpenAI")
+    api_key_env: str | None = about(
+        None, "The key's variable: OPENAI_API_KEY, or none if base_url is given", pattern=r"^[A-Z_][A-Z0-9_]*$"
+    )
+    concurrency: int = about(8, "Requests at once", ge=1, le=256)
+    retries: int = about(6, "Of each request", ge=0)
+    timeout: PositiveFloat = about(600, "Seconds that a request may take")
+    extra_body: dict[str, JsonValue] = about({}, "More fields for each request, such as `{top_k: 50}` for vLLM")
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        """A server's URL is stored with its results, so it may carry no secret."""
+        parts = urlsplit(url or "http://host")
+        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query:
+            raise ValueError("a server's URL looks like http://host:8000/v1, with no password and no query")
+        return url and url.rstrip("/")
+
+    def planned(self, device: str) -> tuple[Self, str]:
+        url, key = self.base_url, self.api_key_env
+        # A config may come from anyone, so the server that it names gets OPENAI_API_KEY only if it asks by name.
+        if url is None:
+            try:
+                url = self._plain_url(os.environ.get("OPENAI_BASE_URL") or None)
+            except ValueError as error:
+                raise AnalogonError(f"Set OPENAI_BASE_URL again: {error}.") from None
+            if url is None or os.environ.get("OPENAI_API_KEY"):
+                key = key or "OPENAI_API_KEY"
+        sent = {"chat": self.chat is not False, "temperature": 0 if self.greedy else self.temperature}
+        return self.model_copy(update={"base_url": url, "api_key_env": key} | sent), device
+
+    @property
+    def is_pinned(self) -> bool:
+        """OpenAI's dated and fine-tuned models never change. Under any other name a server may serve anything."""
+        return bool(self.revision or (self.base_url is None and _SNAPSHOT.fullmatch(self.model)))
+
+    def keyed(self) -> dict[str, Any]:
+        keyed = self.values("model", "base_url", "chat", "temperature", "extra_body", "template")
+        keyed |= {"revision": self.revision} if self.revision or not self.is_pinned else {}
+        return keyed | {"kind": "served", "max_new_tokens": self.limit}
+
+    def load(self, place: Place) -> Served:
+        return Served(self, self.connect(), Journal(place.work / "replies.jsonl"))
+
+    def signature(self, place: Place) -> dict[str, Any]:
+        sent = {"temperature": self.temperature, **self.extra_body}
+        own = {"revision": self.revision, "sampling": ",".join(f"{name}={value}" for name, value in sent.items())}
+        return super().signature(place) | own | ({"chat": "yes"} if self.chat else {})
 
     def connect(self) -> openai.OpenAI:
         key = self._key()
@@ -112,32 +161,13 @@ class Journal:
 
 @dataclass(frozen=True)
 class Served:
-    model: str
     server: Server
-    template: str
-    temperature: float
-    max_new_tokens: int
-    chat: bool
-    work: Path  # for the journal
-    extra_body: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def signature(self) -> dict[str, str]:
-        parts = {"temperature": self.temperature, **self.extra_body}
-        sampling = ",".join(f"{name}={value}" for name, value in parts.items())
-        return {"sampling": sampling} | ({"chat": "yes"} if self.chat else {})
-
-    @cached_property
-    def _client(self) -> openai.OpenAI:
-        return self.server.connect()
-
-    @cached_property
-    def _journal(self) -> Journal:
-        return Journal(self.work / "replies.jsonl")
+    client: Any
+    journal: Journal
 
     def may_resume(self) -> bool:
         """Whether the server still answers as it did before the job stopped. If not, those replies go."""
-        earlier = list(self._journal.replies.values())
+        earlier = list(self.journal.replies.values())
         servers, unsteady = {reply.server for reply in earlier}, False
         for reply in earlier[:: len(earlier) // SPOT_CHECKS or 1][:SPOT_CHECKS]:
             again = self._ask(*reply[:2])
@@ -145,8 +175,8 @@ class Served:
             if again.server not in servers or (
                 again.text != reply.text and self._ask(*reply[:2]).text == again.text
             ):
-                notice(f"The server no longer answers as it did for '{self.model}', so all is asked again.")
-                self._journal.clear()
+                notice(f"The server no longer answers as it did for '{self.server.model}': all is asked again.")
+                self.journal.clear()
                 return False
             unsteady |= again.text != reply.text
         if unsteady:
@@ -156,8 +186,8 @@ class Served:
         return True
 
     def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
-        journal, failed, _ = self._journal, Event(), self._client
-        questions = [(fill(self.template, each), seed + place) for place, each in enumerate(premises)]
+        journal, failed = self.journal, Event()
+        questions = [(fill(self.server.template, each), seed + place) for place, each in enumerate(premises)]
 
         def ask(question: tuple[str, int]) -> None:
             if question in journal.replies or failed.is_set():
@@ -174,32 +204,29 @@ class Served:
 
     def _ask(self, prompt: str, seed: int) -> Reply:
         try:
-            reply = self._request(self._client, prompt, seed)
+            reply = self._request(prompt, seed)
             if not getattr(reply, "choices", None):
                 raise ValueError(f"its reply holds no completion: {reply}")
             choice = reply.choices[0]
-            text = _content(choice) if self.chat else (choice.text or "").partition(BLANK_LINE)[0]
+            text = _content(choice) if self.server.chat else (choice.text or "").partition(BLANK_LINE)[0]
         except (openai.OpenAIError, ValueError) as error:
             raise self.server.explain(error) from None
         return Reply(
             prompt, seed, text, choice.finish_reason == "length", f"{reply.model} {reply.system_fingerprint}"
         )
 
-    def _request(self, client: Any, prompt: str, seed: int) -> Any:
+    def _request(self, prompt: str, seed: int) -> Any:
+        server = self.server
         # OpenAI's newer chat models take only the newer name, and many other servers only the older.
-        limit = "max_completion_tokens" if self.chat and self.server.base_url is None else "max_tokens"
-        options = {
-            "model": self.model,
-            "temperature": self.temperature,
-            "seed": seed % 2**31,
-            limit: self.max_new_tokens,
-        }
-        if self.chat:
+        limit = "max_completion_tokens" if server.chat and server.base_url is None else "max_tokens"
+        options = {"model": server.model.partition(":")[2], "temperature": server.temperature}
+        options |= {"seed": seed % 2**31, limit: server.limit}
+        if server.chat:
             messages = [{"role": "user", "content": prompt}]
-            return client.chat.completions.create(messages=messages, extra_body=self.extra_body, **options)
+            return self.client.chat.completions.create(messages=messages, extra_body=server.extra_body, **options)
         # OpenAI is giving up this endpoint. Other servers keep it, for models that have no chat template.
-        body = {"prompt": prompt, "stop": [BLANK_LINE], **options, **self.extra_body}
-        return client.post("/completions", body=body, cast_to=Completion)
+        body = {"prompt": prompt, "stop": [BLANK_LINE], **options, **server.extra_body}
+        return self.client.post("/completions", body=body, cast_to=Completion)
 
 
 def _content(choice: Any) -> str:

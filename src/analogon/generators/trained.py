@@ -1,18 +1,48 @@
 """The models that Analogon trains, as generators: Seq2Seq and end-to-end."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import torch
+lazy import torch
 
-from analogon.generators.decoding import Decoder, Request, Sampling
+from analogon.generators.local import Decoded
 from analogon.generators.protocol import Output, Premises
-from analogon.models.language import decode_tokens, round_trip
-from analogon.models.trained import require_card
-from analogon.models.trained_solver import load_solver
-from analogon.models.trained_t5 import load_t5, separated, tokenize
+from analogon.kinds import Place
+from analogon.models.trained import CARD, require_card
+lazy from analogon.generators.decoding import Decoder, Request, Sampling
+lazy from analogon.models.language import decode_tokens, round_trip
+lazy from analogon.models.placement import choose_device
+lazy from analogon.models.trained_solver import load_solver
+lazy from analogon.models.trained_t5 import load_t5, separated, tokenize
+
+_TASKS = ("seq2seq", "end-to-end")
+
+
+class TrainedT5(Decoded):
+    """It takes no prompt, and runs whole on one device."""
+
+    names = ("a folder that Analogon trained",)
+    patience, usual_limit = 2, 300
+    precision: Literal["float32", "bfloat16", "float16"] | None = None
+
+    @classmethod
+    def claims(cls, name: str, settings: Mapping[str, Any]) -> bool:
+        return Path(name, CARD).expanduser().is_file()
+
+    def keyed(self) -> dict[str, Any]:
+        return super().keyed() | {"kind": "trained"}
+
+    def load(self, place: Place) -> TrainedGenerator:
+        card, device = require_card(place.weights, "a generator", *_TASKS), choose_device(place.device)
+        t5, tokenizer = load_t5(place.weights, self.precision or "float32")
+        solver = load_solver(place.weights, card).to(device) if card["task"] == "end-to-end" else None
+        return TrainedGenerator(tokenizer, Decoder(t5.to(device), self.batch_size), solver, self.sampling, self.limit)
+
+    def signature(self, place: Place) -> dict[str, Any]:
+        trained = dict(require_card(place.weights, "a generator", *_TASKS)["signature"])
+        return {"training_seed": trained.pop("seed", None)} | trained | super().signature(place)
 
 
 @dataclass(frozen=True)
@@ -24,48 +54,25 @@ class TrainedGenerator:
     solver: torch.nn.Module | None  # None for Seq2Seq
     sampling: Sampling
     max_new_tokens: int
-    signature: dict[str, str]
 
-    @torch.inference_mode()
     def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
-        if not premises:
-            return []
+        with torch.inference_mode():
+            requests = self._requests(premises) if premises else []
+        completions = self.decoder.decode(requests, self.sampling, self.max_new_tokens, seed)
+        return [Output(decode_tokens(self.tokenizer, each.tokens), each.truncated) for each in completions]
+
+    def _requests(self, premises: Sequence[Premises]) -> list[Request]:
         texts = list(dict.fromkeys(text for terms in premises for text in terms))
         tokens = dict(zip(texts, tokenize(self.tokenizer, texts), strict=True))
         if self.solver is None:
             pairs = list(dict.fromkeys((a, b) for a, b, _ in premises))
             sources = [separated(self.tokenizer, tokens[a]) + tokens[b] for a, b in pairs]
             states = dict(zip(pairs, self.decoder.encode(sources), strict=True))
-            requests = [
-                Request(states=states[a, b], prefix=separated(self.tokenizer, tokens[c]))
-                for a, b, c in premises
-            ]
-        else:
-            vectors = torch.stack(
-                [states.float().mean(0) for states in self.decoder.encode(list(tokens.values()))]
-            )
-            number = {text: row for row, text in enumerate(texts)}
-            rows = torch.tensor(
-                [[number[text] for text in terms] for terms in premises], device=vectors.device
-            )
-            requests = [Request(states=vector[None]) for vector in self.solver(vectors, rows)]
-        completions = self.decoder.decode(requests, self.sampling, self.max_new_tokens, seed)
-        return [Output(decode_tokens(self.tokenizer, each.tokens), each.truncated) for each in completions]
+            return [Request(states=states[a, b], prefix=separated(self.tokenizer, tokens[c])) for a, b, c in premises]
+        vectors = torch.stack([each.float().mean(0) for each in self.decoder.encode(list(tokens.values()))])
+        number = {text: row for row, text in enumerate(texts)}
+        rows = torch.tensor([[number[text] for text in terms] for terms in premises], device=vectors.device)
+        return [Request(states=vector[None]) for vector in self.solver(vectors, rows)]
 
     def round_trip(self, texts: Sequence[str]) -> list[str]:
         return round_trip(self.tokenizer, texts)
-
-
-def load(
-    folder: Path,
-    device: torch.device,
-    sampling: Sampling,
-    max_new_tokens: int = 300,
-    batch_size: int | None = None,
-    precision: str = "float32",
-) -> TrainedGenerator:
-    card = require_card(folder, "a generator", "seq2seq", "end-to-end")
-    t5, tokenizer = load_t5(folder, precision)
-    decoder = Decoder(t5.to(device), batch_size)
-    solver = load_solver(folder, card).to(device) if card["task"] == "end-to-end" else None
-    return TrainedGenerator(tokenizer, decoder, solver, sampling, max_new_tokens, card["signature"])

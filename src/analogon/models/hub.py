@@ -13,6 +13,9 @@ lazy from huggingface_hub.utils.tqdm import tqdm
 
 from analogon.errors import AnalogonError, unknown
 
+REVISION = "A branch, tag or commit of the hub. By default, the commit that was first fetched"
+TRUSTED = "Let the model load pickled weights and run its own code"
+
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.codes", "*.spm")
 _OTHER_RUNTIMES = ("onnx/*", "openvino/*", "coreml/*", "runs/*", "original/*")
 

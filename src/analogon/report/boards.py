@@ -10,7 +10,7 @@ from statistics import stdev
 from typing import Any
 
 from analogon.data.analogies import AnalogySet
-from analogon.evaluation.outcomes import CANDIDATE_SETS, COMMON_POOL
+from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, COMMON_POOL
 from analogon.report.formats import plain
 from analogon.report.results import KINDS, CellFiles, Like, Results
 from analogon.report.tables import SEEDS_NOTE, Row, marked, notes_for

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from analogon.data import fitted
-from analogon.evaluation.outcomes import CANDIDATE_SETS
+from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS
 from analogon.report.results import Results
 
 type Row = dict[str, Any]

@@ -6,13 +6,15 @@ calibration removes the cone's axis and damps those directions. It is fitted on 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import NonNegativeFloat, model_validator
 
-from analogon.solvers.arithmetic import nearest_c, pair_distance
-from analogon.solvers.protocol import Matrix, Solver, unit
+from analogon.settings import about
+from analogon.solvers.arithmetic import direction, nearest_c
+from analogon.solvers.protocol import Matrix, Premises, Probes, SolverKind, unit
 
 type Vectors = NDArray[np.float32]
 
@@ -54,6 +56,23 @@ class Calibration:
         )
 
 
-def solver(closeness: float, offset: bool) -> Solver:
-    """cos(x − c, b − a) + closeness · cos(x, c). Without `offset`, the control that ignores a and b."""
-    return Solver(partial(pair_distance, closeness=closeness) if offset else nearest_c)
+class Calibrated(SolverKind):
+    """cos(x − c, b − a) + closeness · cos(x, c)."""
+
+    names = ("calibrated",)
+    maps_vectors = True
+    closeness: NonNegativeFloat = about(0.5, "The pull towards c")
+    whitening: float = about(0.125, "How far the variances are evened out: 0.5 is fully", ge=0, le=0.5)
+    offset: bool = about(True, "Off, it is the control that ignores a and b")
+
+    @model_validator(mode="after")
+    def _pulls(self) -> Self:
+        if not self.offset and self.changed("closeness"):
+            raise ValueError("'closeness' has no effect with 'offset: false'. Remove one of them")
+        return self
+
+    def mapping(self, pools: Sequence[Vectors]) -> Calibration:
+        return Calibration.fit(pools, self.whitening)
+
+    def probe(self, premises: Premises) -> Probes:
+        return direction(premises, self.closeness) if self.offset else nearest_c(premises)

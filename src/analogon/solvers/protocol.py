@@ -1,17 +1,23 @@
 """A solver sees the premises, never d, and says how to score any candidate against a few probe vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from analogon.encoders.protocol import EncoderKind
 from analogon.errors import AnalogonError
+from analogon.kinds import Kind, Place
+from analogon.models.recipes import SolverTraining
+from analogon.settings import about
 
 type Matrix = NDArray[np.float64]
 type Rows = NDArray[np.integer]
+# The relation's unique pairs that a solver fits on: none, all but (c, d), or all, which shows it the answer.
+type Examples = Literal["none", "others", "all"]
 
 
 class Formula(IntEnum):
@@ -45,10 +51,80 @@ class Probes:
 @dataclass(frozen=True)
 class Solver:
     probe: Callable[[Premises], Probes]
-    # The relation's unique pairs that it fits on: none, all but (c, d), or all, which shows it the answer.
-    examples: Literal["none", "others", "all"] = "none"
+    examples: Examples = "none"
     batch: int = 65536  # analogies a call
     raw: bool = False  # whether it takes the encoder's vectors at their own length
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A solver that scores each block of candidates itself. It can be any formula, and is slower than probes."""
+
+    score: Callable[[Matrix, Matrix, Matrix, Matrix, Matrix], Any]  # (a, b, c, candidates, examples)
+    examples: Examples = "none"
+    batch, raw = 256, False
+
+
+@dataclass(frozen=True)
+class Shortlists:
+    texts: Sequence[str]
+    likelihood: Matrix  # (texts, 2): the log-probability, and the number of tokens
+    premises: Rows  # (analogies, 3) into `texts`
+    candidates: Rows  # (analogies, shortlist) into `texts`
+    scores: NDArray[np.floating]  # (analogies, shortlist)
+
+
+class SolverKind(Kind):
+    """Most kinds need only `names` and `probe`."""
+
+    maps_vectors: ClassVar[bool] = False  # by `mapping`, before it sees them
+    method: str = about(..., "What it is")
+
+    def probe(self, premises: Premises) -> Probes:
+        raise NotImplementedError
+
+    @property
+    def examples(self) -> Examples:
+        return "none"
+
+    @property
+    def recipe(self) -> SolverTraining | None:
+        """How it is trained for each encoder, if it is."""
+        return None
+
+    def mapping(self, pools: Sequence[NDArray[np.float32]]) -> Any:
+        """Fitted on all candidates. It has `apply(vectors)`, and `gain`: the most it lengthens a difference."""
+        raise NotImplementedError
+
+    def load(self, place: Place) -> Solver | Scoring:
+        return Solver(self.probe, self.examples)
+
+    def signature(self, place: Place) -> dict[str, str]:
+        return {"solver": self.described}
+
+    @property
+    def described(self) -> str:
+        shown = [name for name, field in type(self).model_fields.items() if field.repr and name != "method"]
+        return ",".join([self.method, *(f"{name}={value}" for name, value in self.values(*shown).items())])
+
+
+class Reranker(SolverKind):
+    """It scores again, by their texts, the candidates that another solver put first. Its weights are fitted."""
+
+    def shortlisting(self) -> tuple[SolverKind, int]:
+        """That solver, and how many it lists."""
+        raise NotImplementedError
+
+    def reading(self) -> EncoderKind | None:
+        """The model that gives each text its likelihood."""
+        raise NotImplementedError
+
+    def unread(self) -> Self:
+        """The same solver for candidates that have no likelihoods."""
+        raise NotImplementedError
+
+    def rescore(self, shortlists: Shortlists) -> Matrix:
+        raise NotImplementedError
 
 
 def unit(vectors: NDArray[np.floating]) -> Matrix:

@@ -4,17 +4,19 @@ It is given a, b, c and the shortlisted candidates, with their calibrated scores
 a language model. It is not told which is the answer, or which pool any came from.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from pydantic import model_validator
+lazy from scipy.sparse import csr_array
 
 from analogon.data.words import split_words
-from analogon.solvers.bags import bags_of, best_gain, in_common
-from analogon.solvers.protocol import Matrix, Rows
+from analogon.encoders.likelihood import Reader
+from analogon.settings import about
+from analogon.solvers.calibrated import Calibrated
+from analogon.solvers.protocol import Matrix, Reranker, Rows, Shortlists
+lazy from analogon.solvers.bags import bags_of, best_gain, in_common
 
 NATS_A_TOKEN = 4.0  # given back to each text, or dropping a word would always make it likelier
 NEAR = 2  # words that a near copy may have gained and lost, in all
@@ -51,18 +53,30 @@ WEIGHTS: dict[tuple[bool, bool], dict[str, float]] = {
 }
 
 
-@dataclass(frozen=True)
-class Shortlists:
-    texts: Sequence[str]
-    likelihood: Matrix  # (texts, 2): the log-probability, and the number of tokens
-    premises: Rows  # (analogies, 3) into `texts`
-    candidates: Rows  # (analogies, shortlist) into `texts`
-    scores: NDArray[np.floating]  # (analogies, shortlist)
+class Reranked(Reranker, Calibrated):
+    names = ("reranked",)
+    shortlist: int = about(64, "How many candidates are reranked", ge=5, le=512)
+    fluency: bool = about(True, "Whether a language model reads them")
+    reader: str = about("HuggingFaceTB/SmolLM2-135M", "That causal model", repr=False)
 
+    @model_validator(mode="after")
+    def _reads(self) -> Self:
+        if not self.fluency and self.changed("reader"):
+            raise ValueError("'reader' has no effect with 'fluency: false'. Remove one of them")
+        return self
 
-def rescore(shortlists: Shortlists, offset: bool, fluency: bool) -> Matrix:
-    found = features(shortlists)
-    return sum((weight * found[name] for name, weight in WEIGHTS[offset, fluency].items()), np.zeros(1))
+    def shortlisting(self) -> tuple[Calibrated, int]:
+        return Calibrated(**self.values(*Calibrated.model_fields) | {"method": "calibrated"}), self.shortlist
+
+    def reading(self) -> Reader | None:
+        return Reader(model=self.reader) if self.fluency else None
+
+    def unread(self) -> Self:
+        return self.model_copy(update={"fluency": False})
+
+    def rescore(self, shortlists: Shortlists) -> Matrix:
+        found, weights = features(shortlists), WEIGHTS[self.offset, self.fluency]
+        return sum((weight * found[name] for name, weight in weights.items()), np.zeros(1))
 
 
 def features(shortlists: Shortlists) -> dict[str, Matrix]:

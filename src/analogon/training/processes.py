@@ -1,12 +1,12 @@
 """Running one function in several processes on this machine, under torchrun."""
 
-import json
+import os
+import pickle
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
 
 import torch
 
@@ -14,11 +14,11 @@ from analogon.errors import AnalogonError
 from analogon.training.checkpoint import Interruption
 
 
-def run_in_processes(function: str, argument: Any, count: int) -> Any:
-    """What `module:function` returns for a JSON argument. All processes but one must return None."""
+def run_in_processes[T](work: Callable[[], T], count: int) -> T:
+    """What `work`, which must pickle, returns in the first process."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        (folder / "call").write_text(json.dumps([function, argument], default=str))
+        (folder / "call").write_bytes(pickle.dumps(work))
         launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
         command = [*launcher, f"--nproc-per-node={count}", "-m", __name__, temporary]
         with (
@@ -31,18 +31,17 @@ def run_in_processes(function: str, argument: Any, count: int) -> Any:
             raise AnalogonError((folder / "error").read_text(encoding="utf-8"))
         if ranks.returncode:
             raise AnalogonError(f"One of the {count} training processes failed. Its traceback is above.")
-        return json.loads((folder / "result").read_text())
+        return pickle.loads((folder / "result").read_bytes())
 
 
 def _serve(folder: Path) -> None:
-    function, argument = json.loads((folder / "call").read_text())
     try:
-        result = resolve_name(function)(argument)
+        result = pickle.loads((folder / "call").read_bytes())()
     except AnalogonError as error:
         (folder / "error").write_text(str(error), encoding="utf-8")
         raise SystemExit(1) from error
-    if result is not None:
-        (folder / "result").write_text(json.dumps(result))
+    if os.environ["RANK"] == "0":
+        (folder / "result").write_bytes(pickle.dumps(result))
     torch.distributed.destroy_process_group()
 
 

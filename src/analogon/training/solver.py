@@ -13,9 +13,9 @@ from torch.nn.functional import cosine_similarity, normalize
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
 from analogon.evaluation.intervals import by_relation
-from analogon.evaluation.outcomes import TOP
-from analogon.evaluation.ranks import Vectors, rank
-from analogon.evaluation.space import Space
+from analogon.evaluation.retrieval.outcomes import TOP
+from analogon.evaluation.retrieval.ranks import Vectors, rank
+from analogon.evaluation.retrieval.space import Space
 from analogon.models.onednn import OneDnnLinear
 from analogon.models.trained_solver import save_solver
 from analogon.notes import note

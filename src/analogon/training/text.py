@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
-from analogon.evaluation.text import mean_meteor
+from analogon.evaluation.text.measures import mean_meteor
 from analogon.generators.decoding import Decoder, Request, Sampling
 from analogon.models.bottleneck import Bottleneck
 from analogon.models.language import decode_tokens

@@ -1,0 +1,1 @@
+"""Running a plan through Snakemake, on one machine or on SLURM."""

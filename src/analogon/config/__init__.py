@@ -1,0 +1,1 @@
+"""The one schema of configs, commands and the API."""

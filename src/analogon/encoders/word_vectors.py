@@ -1,0 +1,40 @@
+"""A table of word vectors. It is not run, but converted once, and texts are then looked up in it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from analogon.encoders.protocol import EncoderKind
+from analogon.kinds import Place, Source
+from analogon.models.hub import REVISION
+from analogon.settings import about
+lazy from analogon.encoders.conversion import convert, convert_keyed_vectors
+
+
+class WordTable(EncoderKind):
+    names = ("a word-vector file",)
+    patience = 2
+    gpus_needed = 0
+    revision: str | None = about(None, REVISION)
+    file: str | None = about(None, "The word-vector file, where the encoder is a repository of the hub")
+    pooling: Literal["auto", "sum", "fasttext"] = about("auto", "For word vectors, auto is the sum")
+
+    @classmethod
+    def claims(cls, name: str, settings: Mapping[str, Any]) -> bool:
+        return bool(settings.get("file")) or Path(name).expanduser().is_file()
+
+    @classmethod
+    def adopts(cls, thing: object) -> bool:
+        return hasattr(thing, "index_to_key")  # gensim's KeyedVectors
+
+    @property
+    def source(self) -> Source | None:
+        return None if self.object_key else Source(self.model, self.revision, file=self.file)
+
+    def keyed(self) -> dict[str, Any]:
+        return self.object_key
+
+    def convert(self, place: Place, out: Path) -> dict[str, Any]:
+        if self.object_key:
+            return convert_keyed_vectors(self._object, out) | {"identity": f"object({type(self._object).__name__})"}
+        return convert(place.weights, out) | {"identity": place.identity}

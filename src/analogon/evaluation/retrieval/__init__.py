@@ -1,0 +1,1 @@
+"""Scores of vectors: ranks among candidates, and the consistency of offsets."""

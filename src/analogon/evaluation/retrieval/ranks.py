@@ -1,0 +1,206 @@
+"""Ranking every analogy's answer against a pool, in memory that does not grow with the pool."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from analogon.data.analogies import AnalogySet
+from analogon.errors import AnalogonError
+from analogon.evaluation.retrieval.counting import BLOCK, count_block, same_vectors, score_exactly, squared_lengths
+from analogon.evaluation.retrieval.outcomes import SAME_SCORE, SAME_VECTOR, TOP, Ranks
+from analogon.evaluation.retrieval.queries import ANSWER, A, B, Batch, C, Queries, batches
+from analogon.evaluation.retrieval.space import Rows, Space
+from analogon.progress import progress
+from analogon.solvers.protocol import Matrix, Solver
+
+type Vectors = NDArray[np.float32]
+
+
+# Where more candidates than this share need a pass over their vectors, products in float64 are faster.
+_CROWDED, _FEW = 1 / 200, 50_000
+
+
+class Originals(NamedTuple):
+    """The encoder's own vectors, which ties are judged by, where a solver has mapped them to others."""
+
+    items: Vectors
+    distractors: Vectors | None
+    gain: float  # the most by which the map lengthens the difference of two unit vectors
+
+
+class _Answers(NamedTuple):
+    vectors: Vectors  # of all real candidates, as the encoder gave them
+    row: Rows  # (counts,)
+    length: Matrix
+    peak: Rows  # the place of the largest component
+
+
+class _Bounds(NamedTuple):
+    rounding: float  # how far off a product of unit vectors can be
+    reach: float  # the same, and how far it can move between vectors that tie
+    precise: bool
+
+
+class _Tally(NamedTuple):
+    analogy: Rows  # (counts,) within the batch
+    bar: Matrix  # the answer's score
+    answers: _Answers
+    skip: Rows  # rows that have a role; each count passes over skip[skip_from:skip_to]
+    skip_from: Rows
+    skip_to: Rows
+    above: NDArray[np.int32]
+    tied: NDArray[np.int32]
+    top: NDArray[np.int32]
+    top_score: Matrix
+
+
+def rank(
+    analogies: AnalogySet,
+    space: Space,
+    solver: Solver,
+    distractors: Vectors | None = None,
+    kept: int = TOP,
+    originals: Originals | None = None,
+) -> Ranks:
+    """Each answer against the real candidates in `space` or, if they are given, against `distractors`."""
+    items = _read_only(space.vectors)
+    pool = None if distractors is None else _read_only(distractors)
+    if pool is not None and len(pool) and pool.shape[1] != items.shape[1]:
+        raise AnalogonError(
+            f"The encoder gave vectors of width {items.shape[1]} and of width {pool.shape[1]}."
+        )
+    ranks = Ranks.empty(len(analogies), kept)
+    # Each thread does its own products and its own counting: BLAS's idle threads would spin beside them.
+    blas = ThreadpoolController().select(user_api="blas")
+    threads = max((library["num_threads"] for library in blas.info()), default=1)
+    running: deque[Future[int]] = deque()
+    with (
+        blas.limit(limits=1),
+        ThreadPoolExecutor(threads) as workers,
+        progress("Ranking", len(analogies), "analogies") as bar,
+    ):
+        for batch in batches(analogies, space, solver, most=len(analogies) // (2 * threads) + 1):
+            running.append(workers.submit(_rank_batch, batch, items, pool, originals, ranks))
+            if len(running) > 2 * threads:
+                bar.update(running.popleft().result())
+        for batch_size in running:
+            bar.update(batch_size.result())
+    return ranks
+
+
+def _read_only(vectors: Vectors) -> Vectors:
+    """Mapped matrices are read-only, and Numba would compile everything twice for the two kinds."""
+    view = np.ascontiguousarray(vectors, dtype=np.float32).view()
+    view.flags.writeable = False
+    return view
+
+
+def _rank_batch(
+    batch: Batch, items: Vectors, distractors: Vectors | None, originals: Originals | None, ranks: Ranks
+) -> int:
+    numbers, size, real = batch.numbers, len(batch.numbers), distractors is None
+    scores = _score_roles(batch, items, ranks)
+    without, with_premises = ranks.answer_score[numbers].T
+    # Where the best answer is a premise and another is not, the two bars differ, and each needs a count.
+    twice = np.flatnonzero((without != with_premises) & (without > -np.inf))
+    analogy, bars = np.append(np.arange(size), twice), np.append(with_premises, without[twice])
+    rows = np.append(ranks.answer[numbers, 1], ranks.answer[numbers[twice], 0]).astype(np.int64)
+    answers = _answers(_read_only(originals.items) if originals else items, rows)
+    _count_premises(batch, scores, with_premises, answers, ranks)
+
+    pool = own = items if distractors is None else distractors
+    # Vectors that tie are further apart once they are weighted or mapped.
+    stretch = max(float(batch.queries.squared_weights.min()), 1e-4) ** -0.5
+    if originals:
+        own = _read_only(originals.items if originals.distractors is None else originals.distractors)
+        stretch *= originals.gain / max(_answers(items, rows).length.min(), SAME_VECTOR)
+    starts = np.searchsorted(batch.analogy, np.arange(size + 1))
+    for precise in (False, True):
+        blank, (above, tied) = (
+            Ranks.empty(len(analogy), ranks.top.shape[1]),
+            np.zeros((2, len(analogy)), np.int32),
+        )
+        skips = batch.candidate, starts[analogy], starts[analogy + real]
+        tally = _Tally(analogy, bars, answers, *skips, above, tied, blank.top, blank.top_score)
+        # Rounding errors add up like a random walk over the width; this is over six times their spread.
+        rounding = 2 * SAME_SCORE if precise else 1e-7 * (np.sqrt(items.shape[1]) + 8)
+        if _count(
+            batch.queries, tally, _Bounds(rounding, rounding + SAME_VECTOR * stretch, precise), pool, own
+        ):
+            break
+
+    for counts, into in ((above, ranks.above), (tied, ranks.tied)):
+        into[numbers], into[numbers[twice], 0] = counts[:size, None], counts[size:]
+    top, top_score = tally.top[:size], tally.top_score[:size]
+    # Whether a premise or a rival comes first is not left to rounding.
+    premises = ranks.premise_score[numbers].clip(min=-1e9)
+    close = (np.abs(top_score[:, :, None] - premises[:, None]) < 10 * rounding).any(axis=2)
+    close &= top_score != with_premises[:, None]
+    top_score[close] = score_exactly(
+        batch.queries, pool, np.flatnonzero(close) // top.shape[1], top[close].astype(np.int64)
+    )
+    ranks.top[numbers], ranks.top_score[numbers] = top, top_score
+    return size
+
+
+def _count(queries: Queries, tally: _Tally, bounds: _Bounds, pool: Vectors, originals: Vectors) -> bool:
+    """Fill in the tally, or give up if the candidates are too crowded for float32."""
+    kind = np.float64 if bounds.precise else np.float32
+    probes, weights = queries.probes.astype(kind), queries.squared_weights.astype(kind)
+    weighted = bool((weights != 1).any())
+    cosines = np.empty((len(probes), BLOCK), kind)
+    allowed = 1 << 62 if bounds.precise else _FEW
+    for start in range(0, len(pool), BLOCK):
+        block = pool[start : start + BLOCK]
+        cast = block.astype(kind, copy=False)
+        products = np.matmul(probes, cast.T, out=cosines[:, : len(block)])
+        squares = weights @ np.square(cast).T if weighted else squared_lengths(cast)
+        scales = np.divide(1, np.sqrt(squares), out=np.full_like(squares, np.nan), where=squares > 0)
+        products *= scales[queries.weighting] if weighted else scales
+        cosines[:, len(block) :] = np.nan
+        allowed += int(_CROWDED * len(block) * len(tally.analogy))
+        allowed -= count_block(
+            queries, tally, bounds, cosines, block, originals[start : start + BLOCK], start, allowed
+        )
+        if allowed < 0:
+            return False
+    return True
+
+
+def _answers(vectors: Vectors, rows: Rows) -> _Answers:
+    distinct, places = np.unique(rows, return_inverse=True)
+    own = vectors[distinct].astype(np.float64)
+    return _Answers(vectors, rows, np.linalg.norm(own, axis=1)[places], np.abs(own).argmax(axis=1)[places])
+
+
+def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> Matrix:
+    """Fill in the premises and the answers, and return the score of each candidate that has a role."""
+    scores = score_exactly(batch.queries, items, batch.analogy, batch.candidate)
+    starts = np.searchsorted(batch.analogy, np.arange(len(batch.numbers)))
+
+    def best(eligible: NDArray[np.bool_]) -> tuple[Rows, Matrix, Rows]:
+        masked = np.where(eligible, scores, -np.inf)
+        highest = np.maximum.reduceat(masked, starts)
+        at = np.minimum.reduceat(
+            np.where(masked == highest[batch.analogy], np.arange(len(scores)), len(scores)), starts
+        )
+        return np.where(highest > -np.inf, batch.candidate[at], -1), highest, batch.role[at]
+
+    for column, eligible in enumerate((batch.role == ANSWER, batch.role >= ANSWER)):
+        ranks.answer[batch.numbers, column], ranks.answer_score[batch.numbers, column], _ = best(eligible)
+    for column, bit in enumerate((A, B, C)):
+        ranks.premises[batch.numbers, column], score, role = best(batch.role & bit > 0)
+        ranks.premise_score[batch.numbers, column] = np.where(role & (ANSWER | bit - 1), -np.inf, score)
+    return scores
+
+
+def _count_premises(batch: Batch, scores: Matrix, bars: Matrix, answers: _Answers, ranks: Ranks) -> None:
+    premise = batch.role < ANSWER
+    analogy, gaps = batch.analogy[premise], (scores - bars[batch.analogy])[premise]
+    tied = (np.abs(gaps) <= SAME_SCORE) | same_vectors(answers, analogy, batch.candidate[premise])
+    for counted, into in ((tied | (gaps > 0), ranks.premises_above), (tied, ranks.premises_tied)):
+        into[batch.numbers] = np.bincount(analogy[counted], minlength=len(batch.numbers))

@@ -1,0 +1,57 @@
+"""The rows of a generation table: each relation is scored, and relations are then averaged."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analogon.data.analogies import AnalogySet
+from analogon.evaluation.intervals import Resampled, groups
+from analogon.evaluation.text.measures import corpus_scores, lacks_long_ngrams
+
+SCORES = (
+    "exact_match",
+    "wer",
+    "meteor",
+    "bleu",
+    "edit_f1",
+    "copy_a",
+    "copy_b",
+    "copy_c",
+    "no_separator",
+    "truncated",
+    "ceiling",
+    "exact_match_low",
+    "exact_match_high",
+)
+
+
+def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict[str, NDArray]) -> list[dict[str, Any]]:
+    """Rows for the analogies with these ascending `numbers`. A value that is NaN throughout gives None."""
+    ends = np.searchsorted(numbers, analogies.starts[1:])
+    sizes = np.diff(ends, prepend=0)
+    scores = {}
+    for relation in np.flatnonzero(sizes).tolist():
+        own = {name: v[ends[relation] - sizes[relation] : ends[relation]] for name, v in counts.items()}
+        scores[relation] = {name: _mean(own[name]) for name in SCORES if name in own} | corpus_scores(own)
+    resampled = Resampled.of(analogies.only(numbers), counts["exact_match"], np.ones(len(numbers), bool))
+    rows = []
+    for level, group, members in groups(analogies):
+        if relations := [relation for relation in members if relation in scores]:
+            means = {name: _mean([scores[r][name] for r in relations]) for name in scores[relations[0]]}
+            low, high = resampled.interval(relations, macro=True)
+            row = {"level": level, "group": group, "n": int(sizes[relations].sum())} | dict.fromkeys(SCORES)
+            rows.append(row | means | {"exact_match_low": low, "exact_match_high": high})
+    return rows
+
+
+def too_short_for_bleu(analogies: AnalogySet, numbers: NDArray, counts: dict[str, NDArray]) -> list[bool]:
+    """For each relation that has answers, whether its references are so short that right ones get BLEU 0."""
+    parts = np.split(counts["ngrams"], np.searchsorted(numbers, analogies.starts[1:-1]))
+    return [lacks_long_ngrams(part) for part in parts if len(part)]
+
+
+def _mean(values: Any) -> float | None:
+    known = np.asarray(values, float)
+    known = known[~np.isnan(known)]
+    return float(known.mean()) if len(known) else None

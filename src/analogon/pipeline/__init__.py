@@ -1,1 +1,0 @@
-"""From a config to stored artefacts: the plan, the store and the stages."""

@@ -1,0 +1,1 @@
+"""Artefacts on disk: how they are named, published, and found again."""

@@ -1,0 +1,1 @@
+"""From a config to finished cells and a run's folder."""
