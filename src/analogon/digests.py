@@ -31,6 +31,9 @@ class Local:
         path = Path(path).expanduser().absolute()
         return cls(path, digest(path))
 
+    def locate(self, _: object = None) -> tuple[Path, str]:
+        return self.path, f"local@{self.digest[:8]}"
+
 
 def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -127,6 +127,7 @@ class Registry[K: Kind]:
 
     noun: str
     base: type[K]
+    trained: type[K]  # it takes the weights that a run trains
 
     @property
     def key(self) -> str:
@@ -158,7 +159,9 @@ class Registry[K: Kind]:
             return self.base.model_validate({self.key: name} if self.key in given else {})
         kind, own = self.kind_of(name, given), dict(given)
         for key in given.keys() - kind.model_fields.keys():
-            if defaults := [each.model_fields[key].default for each in self.kinds if key in each.model_fields]:
+            if defaults := [
+                each.model_fields[key].default for each in self.kinds if key in each.model_fields
+            ]:
                 if own.pop(key) not in defaults:
                     has = ", ".join(each for each in kind.model_fields if each != self.key) or "none"
                     raise ValueError(f"'{key}' has no effect on '{name}'. Remove it (its settings: {has})")

@@ -17,6 +17,7 @@ from analogon.cluster.resources import Site
 from analogon.cluster.rules import LINKS, Rules, conda_python
 
 STARTED = time.time()
+WITHOUT_GPU = {"gpu": 0, "gpu_model": None}
 
 # The graph of jobs is millions of objects that all stay, and the collector would walk them again and again.
 gc.set_threshold(200_000)
@@ -43,20 +44,20 @@ def site():
     return described_site
 
 
-def inputs(stage):
+def inputs(name):
     """An artefact's name holds its inputs' keys, so their times say nothing."""
 
     def for_job(wildcards):
         site()
-        return [ancient(marker) for marker in jobs.inputs(stage, wildcards)]
+        return [ancient(marker) for marker in jobs.inputs(name, wildcards)]
 
     return for_job
 
 
-def short_group(stage):
+def short_group(folder):
     def for_job(wildcards):
         if site():
-            name = jobs.group(stage, wildcards)
+            name = jobs.group(folder, wildcards)
             workflow.parent_groupids[name] = "short"
             return name
 
@@ -93,4 +94,4 @@ wildcard_constraints:
 
 
 onstart:
-    explained(lambda: preflight([cell.artefact for cell in jobs.plan.cells], jobs.store))
+    explained(lambda: preflight([cell.stage for cell in jobs.plan.cells], jobs.plan.store))

@@ -6,14 +6,14 @@ rule rank:
         jobs.output("rank"),
     log:
         jobs.log("rank"),
-    priority: lambda wildcards: int(jobs.artefact("rank", wildcards).settings["against"] == "distractors")
+    priority: lambda wildcards: int(jobs.stage("rank", wildcards).against_distractors)
     group:
         short_group("rank")
     conda:
         "../../envs/cpu.yaml"
     threads: jobs.threads("rank")
     resources:
-        **jobs.resources("rank"),
+        **jobs.resources("rank", WITHOUT_GPU),
     params:
         build=jobs.command("rank"),
     shell:
@@ -55,7 +55,7 @@ rule pcs:
         "../../envs/cpu.yaml"
     threads: jobs.threads("pcs")
     resources:
-        **jobs.resources("pcs"),
+        **jobs.resources("pcs", WITHOUT_GPU),
     params:
         build=jobs.command("pcs"),
     shell:

@@ -24,4 +24,4 @@ onerror:
         if site() or workflow.execution_settings.keep_going:
             rescue(jobs)
         tell_failures(jobs, STARTED)
-        write_partial_run(jobs)
+        write_partial_run(jobs.plan)

@@ -1,4 +1,3 @@
-import json
 import signal
 import sys
 from pathlib import Path
@@ -7,5 +6,5 @@ lazy from analogon.cluster.worker import build, exit_status
 
 # Ctrl-C ends a job without a word. The store loses nothing by that, and the command says what there is to say.
 signal.signal(signal.SIGINT, signal.SIG_DFL)
-results, recipes, log, gpus = sys.argv[1:]
-sys.exit(exit_status(lambda: build(Path(results), json.loads(recipes), int(gpus)), Path(log)))
+results, stages, log, gpus = sys.argv[1:]
+sys.exit(exit_status(lambda: build(Path(results), stages, int(gpus)), Path(log)))

@@ -3,15 +3,14 @@ import signal
 import sys
 from pathlib import Path
 
+lazy from analogon.cluster.worker import exit_status
 lazy from analogon.config.schema import parse_config
 lazy from analogon.sweep.plan import plan
-lazy from analogon.cluster.rules import Rules
-lazy from analogon.cluster.worker import exit_status
 lazy from analogon.sweep.runs import write_run
 
 
 def write() -> None:
-    write_run(Rules(plan(parse_config(json.loads(config))), Path(__file__).parent))
+    write_run(plan(parse_config(json.loads(config))))
 
 
 # Ctrl-C ends a job without a word. The store loses nothing by that, and the command says what there is to say.

@@ -8,7 +8,6 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from analogon.cluster.resources import SHORT_STAGES
 from analogon.cluster.rules import Rules
 from analogon.cluster.worker import ERROR
 from analogon.progress import notice
@@ -54,23 +53,22 @@ class Interruption(logging.Filter):
 
 def rescue(rules: Rules) -> None:
     """One failed job costs Snakemake its group, and all cells in a job that waits for it. Keep the rest."""
-    store = rules.store
-    for artefact in rules.plan.artefacts.values():
-        if artefact.stage not in (*SHORT_STAGES, "cell"):
-            continue
+    store = rules.plan.store
+    for stage in rules.plan.stages.values():
         with suppress(OSError):  # such as the full disk that failed the job
-            if store.find(artefact):
-                Path(rules.marker(artefact)).open("a").close()  # a new time would rerun what follows it
-            elif artefact.stage == "cell" and all(map(store.find, artefact.inputs.values())):
+            shares = stage.job != stage.name
+            if (shares or stage.is_short) and store.find(stage):
+                Path(rules.marker(stage)).open("a").close()  # a new time would rerun what follows it
+            elif shares and all(map(store.find, stage.inputs.values())):
                 # In a process of its own, since this may be the cell that failed, or ran out of memory.
-                log = Path(rules.log(*artefact.name.split("/")))
+                log = Path(rules.log(*stage.name.split("/")))
                 log.parent.mkdir(parents=True, exist_ok=True)
-                subprocess.run([sys.executable, *rules.building([artefact]), log, "0"], check=False)
+                subprocess.run([sys.executable, *rules.building([stage]), log, "0"], check=False)
 
 
 def tell_failures(rules: Rules, since: float) -> None:
     """The message of each job that has failed since then, from its log. Jobs with one cause share it."""
-    failed = [name for name, artefact in rules.plan.artefacts.items() if not rules.store.find(artefact)]
+    failed = [name for name, stage in rules.plan.stages.items() if not rules.plan.store.find(stage)]
     logs: dict[str, list[Path]] = defaultdict(list)
     for name in failed or [f"tables/{rules.plan.config.name}"]:
         log = Path(rules.log(*name.split("/")))

@@ -14,26 +14,18 @@ lazy from snakemake.cli import parse_args
 lazy from snakemake.cli import parse_config as parse_overrides
 lazy from snakemake.utils import update_config
 
-from analogon.errors import AnalogonError
 from analogon.config.schema import parse_config, read_config_file
+from analogon.errors import AnalogonError
+from analogon.imports import PACKAGE
 from analogon.sweep.plan import plan
 from analogon.sweep.preflight import preflight
-from analogon.store.store import Store
+from analogon.tasks.registry import TASKS
 
-_PACKAGE = Path(__file__).parent
 # A wheel carries the workflow inside the package; a clone has it at the top.
-WORKFLOW = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+WORKFLOW = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 
 # The store locks each artefact and publishes it whole, so a run that was killed needs no clearing up.
-_DEFAULTS = [
-    "--keep-going",
-    "--nolock",
-    "--rerun-incomplete",
-    "--rerun-triggers",
-    "mtime",
-    "--scheduler",
-    "greedy",
-]
+_DEFAULTS = ["--keep-going", "--nolock", "--rerun-incomplete", "--rerun-triggers=mtime", "--scheduler=greedy"]
 # Snakemake answers Ctrl-C with a traceback until it has started.
 _SNAKEMAKE = """
 try:
@@ -43,15 +35,8 @@ except KeyboardInterrupt:
     raise SystemExit(130)
 """
 _RUN_NO_JOB = (
-    "dryrun",
-    "dag",
-    "rulegraph",
-    "summary",
-    "lint",
-    "report",
-    "unlock",
-    "list_rules",
-    "conda_create_envs_only",
+    *("dryrun", "dag", "rulegraph", "summary", "lint"),
+    *("report", "unlock", "list_rules", "conda_create_envs_only"),
 )
 
 
@@ -61,7 +46,7 @@ def run(config: str | os.PathLike[str] | None = None, options: Sequence[str] = (
     The default is config/config.yaml in the working folder if there is one, else the starter sweep.
     """
     folder = launch(config, options)
-    files = [folder / f"{kind}.parquet" for kind in ("retrieval", "pcs", "generation")] if folder else []
+    files = [folder / f"{task.name}.parquet" for task in TASKS] if folder else []
     tables = [pq.ParquetFile(file).read() for file in files if file.exists()]
     return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
 
@@ -87,7 +72,8 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
 
     runs_jobs = not any(getattr(given, name) for name in _RUN_NO_JOB)
     if given.directory is None and runs_jobs:  # else the Snakefile makes these checks, in more words
-        preflight([cell.artefact for cell in plan(checked).cells], Store(Path(checked.results).expanduser()))
+        planned = plan(checked)
+        preflight([cell.stage for cell in planned.cells], planned.store)
     # Of two values for an option, Snakemake takes the later, so the user's win. A profile's would lose.
     defaults = [] if given.profile else _DEFAULTS
     defaults = defaults + (["--quiet", "rules", "host", "reason"] if runs_jobs else [])

@@ -1,90 +1,77 @@
-"""The one schema of a run's config."""
+"""The one schema. The config, the commands' options, the API's keywords and the reference follow from it."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import Field, ValidationError, create_model, model_validator
+from pydantic.fields import FieldInfo
 
+from analogon.config.definitions import Dataset, Definitions
 from analogon.errors import AnalogonError
-from analogon.pipeline.embedding import DistractorSettings, EncoderSettings
-from analogon.pipeline.generation import GeneratorSettings
-from analogon.pipeline.retrieval import SolverSettings
-from analogon.settings import Settings
-from analogon.models.recipes import TrainedModelSettings
+from analogon.settings import Settings, about
+from analogon.tasks.registry import TASKS
+from analogon.tasks.task import Task
 
-Split = Literal["train", "validation", "test", "all"]
-Candidates = Literal["neither", "distractors", "premises", "both"]
-
-_FOR_ENCODERS = {"solvers", "candidates", "pcs", "case", "vocabulary", "max_vocab", "oov"}
+_KEYS: dict[str, Any] = {
+    name: (field.annotation, field) for task in TASKS for name, field in task.model_fields.items()
+}
 
 
-class Dataset(Settings):
-    path: str
-    columns: dict[
-        str, Annotated[str, Field(coerce_numbers_to_str=True)]
-    ] = {}  # by role: a name, or a place from 1
+class Sweep(create_model("Keys", __base__=Settings, **_KEYS)):  # type: ignore[misc]
+    """A cross product, with the keys of every task."""
 
+    @property
+    def tasks(self) -> list[Task]:
+        """Those whose systems it lists, each with its own keys."""
+        return [
+            task.model_construct(**self.values(*task.model_fields))
+            for task in TASKS
+            if getattr(self, task.systems[0])
+        ]
 
-class Sweep(Settings):
-    """A cross product. A name is looked up in the config's maps, and else read as on the command line."""
-
-    datasets: list[str] = Field(min_length=1)
-    split: Split | None = None
-    seeds: list[NonNegativeInt] = Field([0], min_length=1)
-    encoders: list[str] = []
-    solvers: list[str] | None = None  # by default 3cosadd, or an end-to-end model's own
-    candidates: list[Candidates] = Field(["neither", "distractors", "premises", "both"], min_length=1)
-    pcs: bool = True
-    case: Literal["exact", "fold"] | None = None
-    vocabulary: Literal["own", "set"] | None = (
-        None  # by default the set, if other encoders stand beside word vectors
-    )
-    max_vocab: PositiveInt | None = None
-    oov: Literal["skip", "miss"] = "skip"
-    generators: list[str] = []
-    sample: PositiveInt | None = None
+    @property
+    def idle(self) -> set[str]:
+        return _KEYS.keys() - {name for task in self.tasks for name in type(task).model_fields}
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not self.generators and (not self.encoders or (self.solvers == [] and not self.pcs)):
+        if not any(task.has_work for task in self.tasks):
             raise ValueError("there is nothing to run: list 'encoders' with 'solvers', or 'generators'")
-        if not self.encoders and (stray := sorted(self.model_fields_set & _FOR_ENCODERS)):
-            raise ValueError(f"'{stray[0]}' is for encoders, and this sweep lists none")
-        if self.sample and not self.generators:
-            raise ValueError("'sample' is for generators, and this sweep lists none")
+        for key in sorted(self.idle & self.model_fields_set):
+            if getattr(self, key) not in (None, []):
+                owner = next(task.systems[0] for task in TASKS if key in task.model_fields)
+                raise ValueError(f"'{key}' is for {owner}, and this sweep lists none")
         return self
 
 
-class Config(Settings):
-    name: str = Field("default", pattern=r"^\w[\w.-]*$", max_length=100)
-    results: str = "results"
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    datasets: dict[str, str | Dataset] = {}
-    encoders: dict[str, EncoderSettings] = {}
-    solvers: dict[str, SolverSettings] = {}
-    generators: dict[str, GeneratorSettings] = {}
-    trained: dict[str, TrainedModelSettings] = {}
-    distractors: DistractorSettings = DistractorSettings()
-    sweeps: list[Sweep] = Field(min_length=1)
-
-    @model_validator(mode="after")
-    def _names_are_distinct(self) -> Self:
-        if both := sorted(self.trained.keys() & (self.encoders.keys() | self.generators.keys())):
-            raise ValueError(f"'{both[0]}' names a trained model and also an encoder or a generator")
-        return self
+class Config(Definitions):
+    sweeps: list[Sweep] = about(..., "A list of [cross products](#a-sweep)", min_length=1)
 
     def resolved(self) -> dict[str, Any]:
         """The config with its defaults written out, as a config that gives the same run."""
-        whole = self.model_dump(mode="json")
-        for name, solver in self.solvers.items():
-            whole["solvers"][name] = solver.model_dump(mode="json", include={"method", *solver.own_settings})
-        for sweep in whole["sweeps"]:
-            for key in () if sweep["encoders"] else _FOR_ENCODERS:
-                del sweep[key]
-        return whole
+        return self.model_dump(
+            mode="json", exclude={"sweeps": dict(enumerate(each.idle for each in self.sweeps))}
+        )
+
+
+def keywords(task: type[Task]) -> dict[str, FieldInfo]:
+    """What the task's command and function take, beside a set and the systems."""
+    fields = task.model_fields | {
+        "columns": Dataset.model_fields["columns"],
+        "device": Config.model_fields["device"],
+    }
+    own = {
+        name: field
+        for name, field in fields.items()
+        if name not in ("datasets", *task.systems, *task.sweep_only)
+    }
+    if seeds := own.pop("seeds", None):
+        own["seed"] = Field(0, description=seeds.description)
+        own["seed"].annotation = int
+    return own
 
 
 class _Loader(yaml.SafeLoader):

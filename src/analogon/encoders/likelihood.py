@@ -5,17 +5,16 @@ A distractor begins as its source does, so texts are read as a tree in which a s
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-lazy import torch
 from numpy.typing import NDArray
+lazy import torch
 
 from analogon.encoders.protocol import EncoderKind
+from analogon.errors import AnalogonError
 from analogon.kinds import Place, Source
 lazy from analogon.encoders.equal_length import Tokens, token_limit
-from analogon.errors import AnalogonError
 lazy from analogon.models.language import load_language_model
 lazy from analogon.models.onednn import OneDnnLinear
 lazy from analogon.models.placement import choose_device
@@ -111,7 +110,9 @@ class Reader(EncoderKind):
     def load(self, place: Place) -> Likelihood:
         model, tokenizer = load_language_model(place.weights, choose_device(place.device))
         if model.config.is_encoder_decoder:
-            raise AnalogonError(f"'{self.model}' is an encoder-decoder. Reranking needs a causal language model.")
+            raise AnalogonError(
+                f"'{self.model}' is an encoder-decoder. Reranking needs a causal language model."
+            )
         return Likelihood(model, tokenizer)
 
     def signature(self, place: Place) -> dict[str, str]:

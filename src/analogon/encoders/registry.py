@@ -6,4 +6,4 @@ import analogon.encoders.word_vectors
 from analogon.encoders.protocol import EncoderKind
 from analogon.kinds import Registry
 
-ENCODERS = Registry("encoder", EncoderKind)
+ENCODERS = Registry("encoder", EncoderKind, analogon.encoders.transformer.Transformer)

@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from analogon.errors import AnalogonError
-from analogon.generators.protocol import Premises
 from analogon.digests import fingerprint
+from analogon.errors import AnalogonError
 from analogon.generators.local import Drawing
+from analogon.generators.protocol import Premises
 from analogon.kinds import Place
 from analogon.settings import about
 
@@ -23,8 +23,12 @@ _SLOT = re.compile(r"\{([abc])\}")
 class Prompting(Drawing):
     usual_limit = 200
     prompt: str | None = about(None, "A template file of your own")
-    separator: str | None = about(SEPARATOR, "The answer follows the last one. null takes it all", min_length=1)
-    chat: bool | None = about(None, "Ask as a user's message: by default, servers and models with a chat template")
+    separator: str | None = about(
+        SEPARATOR, "The answer follows the last one. null takes it all", min_length=1
+    )
+    chat: bool | None = about(
+        None, "Ask as a user's message: by default, servers and models with a chat template"
+    )
 
     @cached_property
     def template(self) -> str:
@@ -35,7 +39,10 @@ class Prompting(Drawing):
         return self.separator
 
     def signature(self, place: Place) -> dict[str, Any]:
-        return super().signature(place) | {"max_new_tokens": self.limit, "prompt": fingerprint(self.template)[:8]}
+        return super().signature(place) | {
+            "max_new_tokens": self.limit,
+            "prompt": fingerprint(self.template)[:8],
+        }
 
 
 def read_template(path: Path) -> str:

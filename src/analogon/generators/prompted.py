@@ -34,7 +34,9 @@ class PromptedModel(Decoded, Prompting):
     patience = 3
     placement: Literal["single", "device_map", "deepspeed"] = about("single", "How a large model is spread")
     gpus: PositiveInt = about(1, "Of one job; with deepspeed, its ranks")
-    max_memory: dict[Literal["gpu", "cpu"], str] = about({}, "For device_map, such as `{gpu: 16GiB, cpu: 60GiB}`")
+    max_memory: dict[Literal["gpu", "cpu"], str] = about(
+        {}, "For device_map, such as `{gpu: 16GiB, cpu: 60GiB}`"
+    )
 
     @classmethod
     def claims(cls, name: str, settings: Mapping[str, Any]) -> bool:
@@ -43,7 +45,9 @@ class PromptedModel(Decoded, Prompting):
     @model_validator(mode="after")
     def _can_be_placed(self) -> Self:
         if self.gpus > 1 and self.placement == "single":
-            raise ValueError("'gpus' above 1 needs 'placement' device_map or deepspeed; 'shards' splits the data")
+            raise ValueError(
+                "'gpus' above 1 needs 'placement' device_map or deepspeed; 'shards' splits the data"
+            )
         if self.max_memory and self.placement != "device_map":
             raise ValueError("'max_memory' needs 'placement: device_map'")
         if self.precision == "4bit" and self.ranks:
@@ -65,7 +69,9 @@ class PromptedModel(Decoded, Prompting):
         named, stepper = (place.weights, choose_device(place.device), self.precision, self.trusted), None
         if self.ranks:
             if find_spec("deepspeed") is None:
-                raise AnalogonError("'placement: deepspeed' needs DeepSpeed. Run `pip install 'analogon[deepspeed]'`.")
+                raise AnalogonError(
+                    "'placement: deepspeed' needs DeepSpeed. Run `pip install 'analogon[deepspeed]'`."
+                )
             model, tokenizer = sharding.load_across_ranks(*named, ranks=self.ranks)
             stepper = RankStepper(model)
         elif self.placement == "device_map":

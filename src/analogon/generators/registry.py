@@ -8,4 +8,4 @@ import analogon.generators.trained
 from analogon.generators.protocol import GeneratorKind
 from analogon.kinds import Registry
 
-GENERATORS = Registry("generator", GeneratorKind)
+GENERATORS = Registry("generator", GeneratorKind, analogon.generators.trained.TrainedT5)

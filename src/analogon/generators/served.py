@@ -33,12 +33,16 @@ class Server(Prompting):
     revision: str | None = about(None, "Your own name for a server's weights. With it, its answers are kept")
     base_url: str | None = about(None, "The server: by default OPENAI_BASE_URL, else OpenAI")
     api_key_env: str | None = about(
-        None, "The key's variable: OPENAI_API_KEY, or none if base_url is given", pattern=r"^[A-Z_][A-Z0-9_]*$"
+        None,
+        "The key's variable: OPENAI_API_KEY, or none if base_url is given",
+        pattern=r"^[A-Z_][A-Z0-9_]*$",
     )
     concurrency: int = about(8, "Requests at once", ge=1, le=256)
     retries: int = about(6, "Of each request", ge=0)
     timeout: PositiveFloat = about(600, "Seconds that a request may take")
-    extra_body: dict[str, JsonValue] = about({}, "More fields for each request, such as `{top_k: 50}` for vLLM")
+    extra_body: dict[str, JsonValue] = about(
+        {}, "More fields for each request, such as `{top_k: 50}` for vLLM"
+    )
 
     @field_validator("base_url")
     @classmethod
@@ -77,7 +81,10 @@ class Server(Prompting):
 
     def signature(self, place: Place) -> dict[str, Any]:
         sent = {"temperature": self.temperature, **self.extra_body}
-        own = {"revision": self.revision, "sampling": ",".join(f"{name}={value}" for name, value in sent.items())}
+        own = {
+            "revision": self.revision,
+            "sampling": ",".join(f"{name}={value}" for name, value in sent.items()),
+        }
         return super().signature(place) | own | ({"chat": "yes"} if self.chat else {})
 
     def connect(self) -> openai.OpenAI:
@@ -175,7 +182,9 @@ class Served:
             if again.server not in servers or (
                 again.text != reply.text and self._ask(*reply[:2]).text == again.text
             ):
-                notice(f"The server no longer answers as it did for '{self.server.model}': all is asked again.")
+                notice(
+                    f"The server no longer answers as it did for '{self.server.model}': all is asked again."
+                )
                 self.journal.clear()
                 return False
             unsteady |= again.text != reply.text
@@ -223,7 +232,9 @@ class Served:
         options |= {"seed": seed % 2**31, limit: server.limit}
         if server.chat:
             messages = [{"role": "user", "content": prompt}]
-            return self.client.chat.completions.create(messages=messages, extra_body=server.extra_body, **options)
+            return self.client.chat.completions.create(
+                messages=messages, extra_body=server.extra_body, **options
+            )
         # OpenAI is giving up this endpoint. Other servers keep it, for models that have no chat template.
         body = {"prompt": prompt, "stop": [BLANK_LINE], **options, **server.extra_body}
         return self.client.post("/completions", body=body, cast_to=Completion)

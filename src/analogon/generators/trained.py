@@ -38,7 +38,9 @@ class TrainedT5(Decoded):
         card, device = require_card(place.weights, "a generator", *_TASKS), choose_device(place.device)
         t5, tokenizer = load_t5(place.weights, self.precision or "float32")
         solver = load_solver(place.weights, card).to(device) if card["task"] == "end-to-end" else None
-        return TrainedGenerator(tokenizer, Decoder(t5.to(device), self.batch_size), solver, self.sampling, self.limit)
+        return TrainedGenerator(
+            tokenizer, Decoder(t5.to(device), self.batch_size), solver, self.sampling, self.limit
+        )
 
     def signature(self, place: Place) -> dict[str, Any]:
         trained = dict(require_card(place.weights, "a generator", *_TASKS)["signature"])
@@ -68,7 +70,10 @@ class TrainedGenerator:
             pairs = list(dict.fromkeys((a, b) for a, b, _ in premises))
             sources = [separated(self.tokenizer, tokens[a]) + tokens[b] for a, b in pairs]
             states = dict(zip(pairs, self.decoder.encode(sources), strict=True))
-            return [Request(states=states[a, b], prefix=separated(self.tokenizer, tokens[c])) for a, b, c in premises]
+            return [
+                Request(states=states[a, b], prefix=separated(self.tokenizer, tokens[c]))
+                for a, b, c in premises
+            ]
         vectors = torch.stack([each.float().mean(0) for each in self.decoder.encode(list(tokens.values()))])
         number = {text: row for row, text in enumerate(texts)}
         rows = torch.tensor([[number[text] for text in terms] for terms in premises], device=vectors.device)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analogon.evaluation.comparisons import Hits
-from analogon.report.boards import SCORE, Entry
+from analogon.report.boards import Entry
 from analogon.report.results import CellFiles
 
 _GENERATED = {"exact_match": "d", "copy_a": "a", "copy_b": "b", "copy_c": "c"}
@@ -17,11 +17,12 @@ _GENERATED = {"exact_match": "d", "copy_a": "a", "copy_b": "b", "copy_c": "c"}
 def read_answers(cell: CellFiles, columns: Sequence[str]) -> pa.Table:
     """`analogy`, `landed`, any `rank`, and these columns of text."""
     assert cell.folder
-    coded = ["landed", *columns] if cell.kind == "retrieval" else None  # few texts, each many times
+    # A ranking has few texts, each many times.
+    coded = ["landed", *columns] if "candidates" in cell.labels else None
     file = pq.ParquetFile(cell.folder / "analogies.parquet", read_dictionary=coded)
     wanted = {"analogy", "landed", "rank", *_GENERATED, *columns}
     table = file.read([name for name in file.schema_arrow.names if name in wanted], use_threads=False)
-    if cell.kind == "retrieval":
+    if "landed" in table.column_names:
         return table
     flags = [table[name].to_numpy() for name in _GENERATED]
     places = np.select(flags, range(len(flags)), len(flags))
@@ -47,4 +48,4 @@ def record_of(entry: Entry) -> tuple[Hits, dict[str, float]]:
         landings.update(dict(zip(names.tolist(), totals.tolist(), strict=True)))
     share = np.divide(right, asked, out=np.full_like(right, np.nan), where=asked > 0)
     shares = {name: count / landings.total() for name, count in landings.items() if count}
-    return Hits(share, entry.by_seed(SCORE[entry.cell.kind])), shares
+    return Hits(share, entry.by_seed(entry.cell.task.ranked_by[0])), shares

@@ -12,14 +12,11 @@ from typing import Any
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, COMMON_POOL
 from analogon.report.formats import plain
-from analogon.report.results import KINDS, CellFiles, Like, Results
+from analogon.report.results import CellFiles, Like, Reported, Results
 from analogon.report.tables import SEEDS_NOTE, Row, marked, notes_for
 
-SCORE = frozendict(retrieval="top1", pcs="pcs", generation="exact_match")  # what a board is ranked by
 SHOWN = 40  # systems in a plot, or in the example browser
 
-_TIE_BREAK = {"retrieval": "mrr", "pcs": "ocs", "generation": "edit_f1"}
-_TITLES = {"retrieval": "Retrieval", "pcs": "Consistency of offsets", "generation": "Generation"}
 _BOARD, _ENTRY = ("dataset", "split", "options"), ("encoder", "generator", "solver", "candidates")
 _WITHOUT_DISTRACTORS = {"distractors": "neither", "both": "premises"}
 
@@ -73,7 +70,7 @@ class Entry:
 
     @property
     def is_baseline(self) -> bool:
-        return self.method == "nearest-c" or self.cell.signature.get("model") == "copy-c"
+        return (self.method or self.cell.signature.get("model")) == self.cell.task.baseline
 
     @property
     def seeds(self) -> tuple[int, ...]:
@@ -97,7 +94,7 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    kind: str
+    task: type[Reported]
     dataset: str
     split: str
     options: str
@@ -106,7 +103,7 @@ class Board:
 
     @property
     def score(self) -> str:
-        return SCORE[self.kind]
+        return self.task.ranked_by[0]
 
     @property
     def place(self) -> str:
@@ -114,10 +111,6 @@ class Board:
         if self.split == "all" and self.finished and self.analogies.relations[0].split:
             split = "all splits"
         return ", ".join(filter(None, (short(self.dataset), split, self.options)))
-
-    @property
-    def heading(self) -> str:
-        return _TITLES[self.kind]
 
     @cached_property
     def finished(self) -> list[Entry]:
@@ -154,13 +147,15 @@ class Board:
 
 def boards_of(results: Results) -> list[Board]:
     boards: list[Board] = []
-    for kind in KINDS:
-        for dataset, split, options, entries in _alike(results, kind):
-            entries.sort(key=lambda e: _standing(e, kind))
-            words = "-".join([kind, PurePath(dataset).stem[:30], split, options])
+    for task in results.rows:
+        for dataset, split, options, entries in _alike(results, task):
+            entries.sort(
+                key=lambda e: (not e.finished, e.saw_answer, *(-(e.mean(s) or 0) for s in task.ranked_by))
+            )
+            words = "-".join([task.name, PurePath(dataset).stem[:30], split, options])
             slug = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")
             slug += f"--{len(boards)}" if any(board.slug == slug for board in boards) else ""
-            boards.append(Board(kind, dataset, split, options, slug, tuple(entries)))
+            boards.append(Board(task, dataset, split, options, slug, tuple(entries)))
     sets = list(dict.fromkeys(cell.labels["dataset"] for cell in results.cells))
     return sorted(boards, key=lambda board: sets.index(board.dataset))
 
@@ -192,14 +187,14 @@ def short(label: str, length: int = 40) -> str:
     return plain(label if len(label) <= length else f"…{label[1 - length :]}")
 
 
-def _alike(results: Results, kind: str) -> Iterator[tuple[str, str, str, list[Entry]]]:
+def _alike(results: Results, task: type[Reported]) -> Iterator[tuple[str, str, str, list[Entry]]]:
     """Entries that had the same questions, candidates and rule for case, those with the most questions first.
     Where a set has several such groups, their options say what sets each apart."""
-    for (dataset, split, options), entries in _entries(results, kind).items():
-        if kind == "generation":
+    for (dataset, split, options), entries in _entries(results, task).items():
+        if task.is_sampled:
             groups = _by_sample(entries) if "sample=" in options else {"": entries}
         else:
-            groups = _by_pool(entries, "pairs" if kind == "pcs" else "analogies")
+            groups = _by_pool(entries, task.unit)
         for apart, own in groups.items():
             yield dataset, split, ", ".join(filter(None, [options, apart])), own
 
@@ -242,17 +237,17 @@ def _by_sample(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     return {f"seeds={'+'.join(map(str, seeds))}" * (len(groups) > 1): own for seeds, own in groups.items()}
 
 
-def _entries(results: Results, kind: str) -> dict[tuple[str, str, str], list[Entry]]:
+def _entries(results: Results, task: type[Reported]) -> dict[tuple[str, str, str], list[Entry]]:
     def key(row: Mapping[str, Any]) -> tuple[str, ...]:
         return tuple(row.get(name, "") for name in (*_BOARD, *_ENTRY))
 
     # By seed, since a split that one sweep names and another takes by default is one result.
     rows: dict[tuple, dict[tuple[str, str], dict[Any, Row]]] = defaultdict(lambda: defaultdict(dict))
-    for row in getattr(results, kind).to_pylist():
+    for row in results.rows[task].to_pylist():
         rows[key(row)][row["level"], row["group"]][row["seed"]] = row
     cells: dict[tuple, dict[Any, CellFiles]] = defaultdict(dict)
     for cell in results.cells:
-        if cell.kind == kind:
+        if cell.task is task:
             cells[key({**cell.labels, "split": cell.split})][cell.labels["seed"]] = cell
     boards = defaultdict(list)
     for labels, by_seed in cells.items():
@@ -262,8 +257,3 @@ def _entries(results: Results, kind: str) -> dict[tuple[str, str, str], list[Ent
             Entry(tuple(by_seed.values()), own)
         )
     return boards
-
-
-def _standing(entry: Entry, kind: str) -> tuple:
-    scores = (entry.mean(name) or 0 for name in (SCORE[kind], _TIE_BREAK[kind]))
-    return not entry.finished, entry.saw_answer, *(-score for score in scores)

@@ -7,7 +7,7 @@ from analogon.report import plots
 from analogon.report.boards import Board, boards_of, notes_on
 from analogon.report.drawing import Figure
 from analogon.report.leaderboards import Leaderboard, leaderboard_tables, leaderboards
-from analogon.report.model_plots import model_size, training_curves
+from analogon.report.model_plots import training_curves
 from analogon.report.published import published_table
 from analogon.report.results import Results
 from analogon.report.tables import SEEDS_NOTE, Table
@@ -56,27 +56,8 @@ def report_of(results: Results) -> Report:
 
 def _section(board: Board, boards: Sequence[Board]) -> Section:
     ranked = leaderboards(board)
-    own: dict[str, list[Figure]] = {}
-    if board.kind == "retrieval":
-        own = {name: _drawn([plots.heat_map(board, name, "top1")]) for name in board.by_candidates}
-        figures = [plots.candidate_drop(board), plots.landings(board, ranked), plots.adaptive_weights(board)]
-    elif board.kind == "generation":
-        figures = [model_size(board), plots.landings(board, ranked)]
-        figures += [plots.heat_map(board, "", score) for score in ("exact_match", "edit_f1")]
-    else:
-        place, models = (
-            (board.dataset, board.split),
-            {(e.model, e.cell.labels["options"]) for e in board.finished},
-        )
-        scored = [
-            other
-            for other in boards
-            if (other.kind, other.dataset, other.split) == ("retrieval", *place)
-            and any((e.model, e.cell.labels["options"]) in models for e in other.finished)
-        ]
-        figures = [plots.pcs_against_accuracy(board, other) for other in scored[:1]]
-        figures.append(plots.heat_map(board, "", "pcs"))
-    return Section(board, ranked, own, _drawn(figures))
+    own = {name: _drawn([plots.heat_map(board, name, board.score)]) for name in board.by_candidates if name}
+    return Section(board, ranked, own, _drawn(board.task.figures(board, ranked, boards)))
 
 
 def _drawn(figures: Iterable[Figure | None]) -> list[Figure]:

@@ -20,12 +20,11 @@ ANSWERS = 60_000  # over the whole page
 BYTES = 4_000_000
 
 _LONGEST = 600  # characters of a text
-_TEXTS = {"retrieval": ("top1", "top2", "top3"), "generation": ("answer", "output")}
 
 
 def examples_json(boards: Sequence[Board]) -> str:
     """Texts are listed once, and named by their place. An answer is [landed, rank, *texts], or null."""
-    chosen = {board: _entries(board) for board in boards if board.kind in _TEXTS and board.finished}
+    chosen = {board: _entries(board) for board in boards if board.task.answer_columns and board.finished}
     size = min(ANALOGIES, max(1, ANSWERS // max(1, sum(map(len, chosen.values())))))
     while True:
         texts: dict[str, int] = defaultdict(count().__next__)
@@ -50,12 +49,12 @@ def _entries(board: Board) -> list[Entry]:
 
 def _board(board: Board, entries: Sequence[Entry], size: int, texts: dict[str, int]) -> dict[str, Any]:
     # A sample holds any smaller one of the same seed, so the generators were asked all of these.
-    first, generated = entries[0], board.kind == "generation"
+    first, generated = entries[0], board.task.is_sampled
     asked = int(first.by_seed("n")[0]) if generated else len(board.analogies)
     numbers = sample(board.analogies, min(size, asked), first.cell.labels["seed"] if generated else 0)
     return {
-        "name": f"{board.heading}: {board.place}",
-        "kind": board.kind,
+        "name": f"{board.task.heading}: {board.place}",
+        "ranks": bool(first.candidates),
         "asked": asked,
         "seeds": any(len(entry.cells) > 1 for entry in entries),
         "systems": len({entry.name for entry in board.finished}),
@@ -76,7 +75,7 @@ def _board(board: Board, entries: Sequence[Entry], size: int, texts: dict[str, i
 
 
 def _answers(entry: Entry, numbers: NDArray[np.int64], texts: dict[str, int]) -> list[list[int] | None]:
-    columns = _TEXTS[entry.cell.kind]
+    columns = entry.cell.task.answer_columns
     table = read_answers(entry.cell, columns)
     table = table.take(pc.index_in(pa.array(numbers), table["analogy"].cast(pa.int64())))
     spelled = {name: table[name].cast(pa.string()).to_pylist() for name in ("landed", *columns)}

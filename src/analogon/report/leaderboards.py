@@ -7,10 +7,8 @@ from math import nan
 
 from analogon.evaluation.comparisons import LEVEL, Design, Difference, Hits, compare, holm
 from analogon.report.answers import record_of
-from analogon.report.boards import SCORE, Board, Entry, notes_on
+from analogon.report.boards import Board, Entry, notes_on
 from analogon.report.tables import Row, Table, joined_notes
-
-TITLES = frozendict(retrieval="Top-1 accuracy", generation="Exact match")
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Leaderboard:
 
 
 def leaderboards(board: Board) -> list[Leaderboard]:
-    if board.kind not in TITLES:
+    if not board.task.baseline:
         return []
     design = Design.of(board.analogies) if board.finished else None
     return [
@@ -70,30 +68,26 @@ def leaderboards(board: Board) -> list[Leaderboard]:
 
 def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
     tables = []
-    for kind, title in TITLES.items():
-        score, own = SCORE[kind], [each for each in every if each.board.kind == kind]
+    for task in dict.fromkeys(each.board.task for each in every):
+        score, own = task.ranked_by[0], [each for each in every if each.board.task is task]
         scores = (score, f"{score}_low", f"{score}_high", "ceiling")
-        rows = [
-            _labels(each, line.entry) | _scores(line, scores, score) for each in own for line in each.lines
-        ]
-        if rows:
-            labels = [
-                name for name in _labels(own[0], own[0].lines[0].entry) if any(row[name] for row in rows)
-            ]
-            notes = (
-                *notes_on([line.entry for each in own for line in each.lines]),
-                "beats_next: a paired test at 95%, with Holm's correction over a leaderboard's neighbours.",
-            )
-            title += " with 95% intervals"
-            tables.append(
-                Table(f"leaderboard-{kind}", title, tuple(labels), (*scores, "beats_next"), rows, notes)
-            )
+        lines = [(_place(each) | line.entry.names, line) for each in own for line in each.lines]
+        rows = [labels | _scores(line, scores, score) for labels, line in lines]
+        labels = tuple(name for name in lines[0][0] if any(row[name] for row in rows))
+        test = "beats_next: a paired test at 95%, with Holm's correction over a leaderboard's neighbours."
+        title, notes = (
+            f"{task.scores()[score]} with 95% intervals",
+            notes_on([line.entry for _, line in lines]),
+        )
+        tables.append(
+            Table(f"leaderboard-{task.name}", title, labels, (*scores, "beats_next"), rows, (*notes, test))
+        )
     return tables
 
 
 def comparison_rows(every: Sequence[Leaderboard]) -> list[Row]:
     return [
-        {"kind": each.board.kind, **_place(each), "system": line.entry.name, "against": against}
+        {"kind": each.board.task.name, **_place(each), "system": line.entry.name, "against": against}
         | {"other": gap.other.name, **asdict(gap.difference), "p_holm": gap.p_holm, "real": gap.real}
         for each in every
         for line in each.lines
@@ -113,8 +107,7 @@ def _lines(board: Board, entries: Sequence[Entry], design: Design | None) -> tup
         found = [
             (entry, other, difference)
             for entry, other in couples
-            if design
-            and (difference := compare(design, hits[entry], hits[other], board.kind == "generation"))
+            if design and (difference := compare(design, hits[entry], hits[other], board.task.is_sampled))
         ]
         corrected = holm([difference.p for _, _, difference in found])
         return {entry: Gap(other, gap, p) for (entry, other, gap), p in zip(found, corrected, strict=True)}
@@ -136,10 +129,6 @@ def _place(leaderboard: Leaderboard) -> Row:
     board = leaderboard.board
     place = {"dataset": board.dataset, "split": board.split, "options": board.options}
     return place | {"candidates": leaderboard.candidates}
-
-
-def _labels(leaderboard: Leaderboard, entry: Entry) -> Row:
-    return _place(leaderboard) | entry.names
 
 
 def _scores(line: Line, scores: Sequence[str], main: str) -> Row:

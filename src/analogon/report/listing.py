@@ -4,32 +4,24 @@ import pyarrow as pa
 
 from analogon.progress import notice
 from analogon.report.formats import cell_text, terminal
-from analogon.report.tables import GENERATION_SCORES, Table, joined_notes, marked, notes_for
+from analogon.report.results import Reported
+from analogon.report.tables import Table, joined_notes, marked, notes_for
 
 _LABELS = ("dataset", "split", "encoder", "solver", "generator", "candidates", "group")
-_SCORES = {
-    "Retrieval": (
-        *("n", "correct", "top1", "top1_low", "top1_high", "top5", "mrr", "ceiling", "coverage", "skipped"),
-        *("pool_size", "tied", "is_a", "is_b", "is_c", "is_distractor"),
-    ),
-    "Consistency of offsets": ("n", "skipped", "pcs", "ocs", "nearest_is_b"),
-    "Generation": ("n", *GENERATION_SCORES, "no_separator", "truncated", "ceiling"),
-}
-_USUAL = {"coverage": 1, "tied": 0, "skipped": 0, "is_a": 0, "is_b": 0, "is_c": 0, "is_distractor": 0}
 
 
-def scores_listing(title: str, table: pa.Table) -> str:
+def scores_listing(task: type[Reported], table: pa.Table) -> str:
     """The scores, less the columns that say nothing here, and the signature of each overall row."""
     rows = [marked(row) for row in table.to_pylist()]
     labels = tuple(name for name in _LABELS if name in table.column_names)
     scores = [
-        name for name in _SCORES[title] if any(row.get(name) not in (None, _USUAL.get(name)) for row in rows)
+        each.name for each in task.metrics if any(row[each.name] not in (None, each.usual) for row in rows)
     ]
     if "coverage" not in scores and "|vocabulary:" in rows[0]["signature"] and "coverage" in rows[0]:
         scores.insert(scores.index("ceiling") + 1, "coverage")
     signatures = dict.fromkeys(row["signature"] for row in rows)
     notes = (*notes_for(rows), "", *signatures)
-    return terminal(Table("", title, labels, tuple(scores), rows, notes))
+    return terminal(Table("", task.heading, labels, tuple(scores), rows, notes))
 
 
 def check_listing(table: pa.Table) -> str:

@@ -80,7 +80,7 @@ function card(board, chosen, number) {
     const text = place < 3 ? texts[term] : terms.slice(3).map((each) => texts[each]).join(" / ");
     question.append(element("dt", "", "abcd"[place]), element("dd", "", text));
   });
-  const retrieval = board.kind === "retrieval";
+  const retrieval = board.ranks;
   const answers = element("dl", "answers");
   for (const entry of board.entries) {
     const answer = entry.answers[number];
@@ -101,7 +101,7 @@ function browse() {
   offer(filters.system, [...systems]);
   const own = board.entries.filter((entry) => entry.system === filters.system.value);
   offer(filters.candidates, own.map((entry) => [entry.candidates, entry.candidates]));
-  filters.candidates.parentElement.hidden = board.kind !== "retrieval";
+  filters.candidates.parentElement.hidden = !board.ranks;
   const chosen = own.find((entry) => entry.candidates === filters.candidates.value);
 
   let numbers = [...board.analogies.keys()].filter((number) => chosen.answers[number]);

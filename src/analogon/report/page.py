@@ -9,11 +9,12 @@ from pathlib import Path
 
 import jinja2
 
+from analogon.evaluation.metrics import Metric
 from analogon.report.boards import Board, Entry, short
 from analogon.report.contents import Report
 from analogon.report.drawing import Figure
 from analogon.report.examples import examples_json
-from analogon.report.leaderboards import TITLES, Leaderboard
+from analogon.report.leaderboards import Leaderboard
 from analogon.version import __version__
 
 FIGURE_BYTES = 3_000_000  # plots past this are linked, not shown
@@ -25,18 +26,6 @@ CANDIDATES = {
     "premises": "The premises a, b and c may be chosen as the answer.",
     "both": "The premises may be chosen, and near misses are added: the hardest setting.",
 }
-_COLUMNS = {  # a heading, and 1 or -1 where more or less is better than the baseline
-    "retrieval": {"top5": ("Top-5", 0), "mrr": ("MRR", 0)},
-    "generation": {
-        "edit_f1": ("Edit F1", 1),
-        "wer": ("WER\N{NO-BREAK SPACE}↓", -1),
-        "meteor": ("METEOR", 1),
-        "bleu": ("BLEU", 1),
-        "copy_c": ("Copies c", 0),
-    },
-}
-# These get a column only where some system departs from the usual value.
-_UNUSUAL = {"coverage": ("Coverage", 1), "tied": ("Lost to ties", 0), "no_separator": ("No separator", 0)}
 _HERE = Path(__file__).parent
 
 
@@ -48,15 +37,14 @@ def page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"score": _score, "signed": _signed, "count": "{:,.0f}".format}
-    environment.filters |= {"short": short}
+    environment.filters |= {"score": _score, "signed": _signed, "count": "{:,.0f}".format, "short": short}
     environment.globals |= {
         "columns": _columns,
         "reach": _reach,
         "ceiling": _ceiling,
         "categories": _categories,
     }
-    environment.globals |= {"titles": TITLES, "candidate_sets": CANDIDATES, "images": _images(report.figures)}
+    environment.globals |= {"candidate_sets": CANDIDATES, "images": _images(report.figures)}
     environment.globals |= {"most": max(20, LINES // max(1, len(report.leaderboards)))}
     script = (_HERE / "page.js").read_text(encoding="utf-8")
     return environment.get_template("page.html").render(
@@ -79,15 +67,12 @@ def _images(figures: Sequence[Figure]) -> dict[Figure, tuple[str, int]]:
     return images
 
 
-def _columns(leaderboard: Leaderboard) -> dict[str, tuple[str, int]]:
-    entries = [line.entry for line in leaderboard.lines if line.entry.finished]
-    columns = dict(_COLUMNS[leaderboard.board.kind])
-    if _ceiling(leaderboard) is None and any(entry.mean("ceiling") is not None for entry in entries):
-        columns["ceiling"] = ("Ceiling", 0)
-    for name, (heading, usual) in _UNUSUAL.items():
-        if any(entry.mean(name) not in (None, usual) for entry in entries):
-            columns[name] = (heading, 0)
-    return columns
+def _columns(leaderboard: Leaderboard) -> dict[str, Metric]:
+    """Those beside the score. A ceiling that all the systems share stands below the table."""
+    entries, board = [line.entry for line in leaderboard.lines if line.entry.finished], leaderboard.board
+    told = {board.score, *["ceiling"] * (_ceiling(leaderboard) is not None)}
+    metrics = [each for each in board.task.metrics if each.heading and each.name not in told]
+    return {m.name: m for m in metrics if any(entry.mean(m.name) not in (None, m.usual) for entry in entries)}
 
 
 def _ceiling(leaderboard: Leaderboard) -> float | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from analogon.report.boards import Board, Entry, one_a_system, shown
 from analogon.report.drawing import COLOURS, INK, MUTED, Figure, captions, chart, nominal, number, panels
-from analogon.report.leaderboards import TITLES, Leaderboard
+from analogon.report.leaderboards import Leaderboard
 from analogon.report.tables import Row
 
 RELATIONS = 40  # in a plot
@@ -28,12 +28,6 @@ LANDINGS = {
 }
 _SHARE = {"scale": {"domain": [0, 1]}, "axis": {"tickCount": 5}}
 _NAMES = {"domain": False, "ticks": False, "labelPadding": 6}
-_HEAT = {
-    "top1": "Top-1 accuracy",
-    "pcs": "PCS",
-    "exact_match": "Exact match",
-    "edit_f1": "Edit F1",
-}
 _KATO = ("3cosadd", "3cosmul", "adaptive", "adaptive-heldout")
 
 
@@ -78,7 +72,7 @@ def heat_map(board: Board, candidates: str, score: str) -> Figure | None:
         ],
     }
     caption = "Relations run from the highest mean score to the lowest." + cut + _left_out(entries, every)
-    title = f"{_HEAT[score]} by relation" + (f": {candidates}" if candidates else "")
+    title = f"{board.task.scores()[score]} by relation" + (f": {candidates}" if candidates else "")
     return Figure(
         _name(board, score.replace("_", "-"), "by-relation", candidates), title, caption, chart(rows, view)
     )
@@ -115,7 +109,7 @@ def landings(board: Board, leaderboards: Sequence[Leaderboard]) -> Figure | None
     caption = "d is right; a, b and c are the premises"
     if any("distractor" in place for place in places):
         caption += "; a distractor is a near miss of the text that it is named for"
-    spec = chart(rows, view, **(panels(rows) if board.kind == "retrieval" else {}))
+    spec = chart(rows, view, **(panels(rows) if leaderboards[0].candidates else {}))
     return Figure(
         _name(board, "landings"), "Where answers land", f"{caption}.{_left_out(first, every)}", spec
     )
@@ -134,7 +128,7 @@ def candidate_drop(board: Board) -> Figure | None:
         | {name: e.mean(name) for name in ("top1", "top1_low", "top1_high")}
         for e in entries
     ]
-    accuracy = number("top1", TITLES["retrieval"], **_SHARE)
+    accuracy = number("top1", board.task.scores()["top1"], **_SHARE)
     view = {
         "width": _panel_width(len(encoders)),
         "height": 200,
@@ -188,7 +182,7 @@ def adaptive_weights(board: Board) -> Figure | None:
         "height": {"step": 6 * len(solvers) + 8, "for": "position"},
         "mark": "bar",
         "encoding": {
-            "x": number("top1", TITLES["retrieval"], **_SHARE),
+            "x": number("top1", board.task.scores()["top1"], **_SHARE),
             "y": nominal("relation", scale={"domain": list(names.values())}, axis=_NAMES),
             "color": solver,
             "yOffset": solver,

@@ -68,7 +68,7 @@ def published_table(boards: Sequence[Board]) -> Table:
         if not board.finished or not (known := SETS.get(content(board.analogies))):
             continue
         for entry in board.finished:
-            for score, group, theirs, source in _FIGURES[board.kind](entry, known):
+            for score, group, theirs, source in _FIGURES.get(board.score, lambda *_: ())(entry, known):
                 ours = entry.mean(score, "overall" if group == "all" else "category", group)
                 about = [score, *([] if group == "all" else [group]), *filter(None, [entry.candidates])]
                 row = {"dataset": board.place, "system": entry.name, "score": ", ".join(about)}
@@ -176,4 +176,4 @@ def _stage(cell: CellFiles, stage: str) -> list[Upstream]:
     return [each for each in cell.upstream if each.stage == stage]
 
 
-_FIGURES = {"retrieval": _retrieval, "pcs": _consistency, "generation": _generation}
+_FIGURES = {"top1": _retrieval, "pcs": _consistency, "exact_match": _generation}

@@ -1,15 +1,42 @@
 """What a run found, as the tables and the report take it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
 from analogon.data.analogies import AnalogySet
+from analogon.evaluation.metrics import Metric
 
-KINDS = ("retrieval", "pcs", "generation")
+
+class Reported:
+    """What the report asks of a task."""
+
+    name: ClassVar[str]  # of its files
+    heading: ClassVar[str]
+    systems: ClassVar[tuple[str, ...]]  # the keys of a sweep that list what is scored
+    metrics: ClassVar[tuple[Metric, ...]]
+    ranked_by: ClassVar[tuple[str, str]]  # its score, and that which breaks a tie
+    unit: ClassVar[str] = "analogies"  # what `n` counts
+    baseline: ClassVar[str] = ""  # the system that ignores a and b. A task with none has no leaderboard
+    answer_columns: ClassVar[tuple[str, ...]] = ()  # of analogies.parquet, for the example browser
+    is_sampled: ClassVar[bool] = False  # it may ask a sample, in which relations count equally
+
+    @classmethod
+    def scores(cls) -> dict[str, str]:
+        """The headings of the metrics that have one."""
+        return {each.name: each.heading for each in cls.metrics if each.heading}
+
+    @classmethod
+    def tables(cls, rows: Sequence[dict[str, Any]]) -> Iterator[Any]:
+        raise NotImplementedError
+
+    @classmethod
+    def figures(cls, board: Any, ranked: Sequence[Any], boards: Sequence[Any]) -> list[Any]:
+        """For one of its boards, with that board's leaderboards, among all the boards of the run."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -35,7 +62,7 @@ class Like:
 
 @dataclass(frozen=True)
 class CellFiles:
-    kind: str  # one of KINDS
+    task: type[Reported]
     labels: Mapping[str, Any]
     split: str  # empty where the set could not be read and the config names none
     analogies: AnalogySet | None  # of that split; None where the set could not be read
@@ -50,10 +77,8 @@ class CellFiles:
 @dataclass(frozen=True)
 class Results:
     name: str
-    retrieval: pa.Table  # each of the three has no columns if no such cell finished
-    pcs: pa.Table
-    generation: pa.Table
+    rows: Mapping[type[Reported], pa.Table]  # a table has no columns if no cell of its task finished
     cells: tuple[CellFiles, ...] = ()
 
-    def missing(self, kind: str | None = None) -> list[CellFiles]:
-        return [cell for cell in self.cells if cell.folder is None and kind in (None, cell.kind)]
+    def missing(self, task: type[Reported] | None = None) -> list[CellFiles]:
+        return [cell for cell in self.cells if cell.folder is None and task in (None, cell.task)]

@@ -1,7 +1,7 @@
-"""The SATS paper's Tables 2, 4 and 5, for any run."""
+"""Tables of scores, and the notes below them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import nan
 from statistics import fmean, stdev
@@ -10,13 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 from analogon.data import fitted
-from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS
-from analogon.report.results import Results
+from analogon.report.results import Reported, Results
 
 type Row = dict[str, Any]
 
 LEVELS = ("overall", "category", "relation")
-GENERATION_SCORES = ("exact_match", "edit_f1", "wer", "meteor", "bleu", "copy_a", "copy_b", "copy_c")
 SAW_ANSWER, REDUCED, FITTED = "†", "‡", "§"
 MARKS = frozendict(
     {
@@ -51,9 +49,8 @@ class Table:
 
 
 def paper_tables(results: Results) -> list[Table]:
-    """For each kind of cell that the run has: the overall table, then by category and by relation."""
-    tables = [*_retrieval(results), *_consistency(results), *_generation(results)]
-    return [table for table in tables if table.rows]
+    """For each task that the run has: the overall table, then by category and by relation."""
+    return [table for task in results.rows for table in task.tables(_rows(results, task)) if table.rows]
 
 
 def marked(row: Row) -> Row:
@@ -101,7 +98,7 @@ def _stored_notes(rows: Sequence[Row]) -> Iterator[str]:
 def _pools(rows: Sequence[Row]) -> Iterator[str]:
     sizes: dict[str, dict[int, None]] = defaultdict(dict)
     for row in rows:
-        if "pool_size" in row:
+        if row.get("pool_size", nan) > 0:
             sizes[row["candidates"]][row["pool_size"]] = None
     if unlike := next((own for own in sizes.values() if len(own) > 1), None):
         pools = _few([f"{size:,}" for size in unlike], " or ")
@@ -112,73 +109,25 @@ def _few(names: Sequence[Any], between: str = ", ") -> str:
     return between.join(names[:4]) + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
 
 
-def _retrieval(results: Results) -> Iterator[Table]:
-    rows = _rows(results, "retrieval", ("top1",))
-    for level in LEVELS:
-        chosen = [row for row in rows if row["level"] == level]
-        labels = _labels(level, "encoder", "solver")
-        partly_known = any(row.get("coverage", 1) < 1 for row in chosen)
-        values = [(row, row["candidates"], row["top1"]) for row in chosen]
-        values += [(row, "coverage", row["coverage"]) for row in chosen if partly_known and "coverage" in row]
-        title = "Retrieval: top-1 accuracy by candidate set"
-        yield _pivot("table2", title, level, labels, (*CANDIDATE_SETS, "coverage"), values)
-
-
-def _consistency(results: Results) -> Iterator[Table]:
-    scores = ("pcs", "ocs", "nearest_is_b")
-    rows = _rows(results, "pcs", scores)
-    values = [(row, _group_column(row), row["pcs"]) for row in rows if row["level"] != "relation"]
-    columns = sorted({column for _, column, _ in values}, key=lambda name: (name == "all", name))
-    yield _pivot(
-        "table4", "Pairing consistency (PCS)", "overall", _labels("overall", "encoder"), columns, values
-    )
-    for level in LEVELS[1:]:
-        values = [(row, name, row[name]) for row in rows if row["level"] == level for name in scores]
-        yield _pivot("table4", "Consistency of offsets", level, _labels(level, "encoder"), scores, values)
-
-
-def _group_column(row: Row) -> str:
-    return "all (category)" if (row["level"], row["group"]) == ("category", "all") else row["group"]
-
-
-def _generation(results: Results) -> Iterator[Table]:
-    rows = _rows(results, "generation", GENERATION_SCORES)
-    for level in LEVELS:
-        values = [
-            (row, name, row[name]) for row in rows if row["level"] == level for name in GENERATION_SCORES
-        ]
-        yield _pivot("table5", "Generation", level, _labels(level, "generator"), GENERATION_SCORES, values)
-
-
-def _rows(results: Results, kind: str, scores: Sequence[str]) -> list[Row]:
+def _rows(results: Results, task: type[Reported]) -> list[Row]:
     """The finished rows, and an overall row of NaN for each cell that failed."""
-    holes = [
-        {
-            **cell.labels,
-            "split": cell.split,
-            "level": "overall",
-            "group": "all",
-            **dict.fromkeys(scores, nan),
-        }
-        for cell in results.missing(kind)
-    ]
-    return [marked(row) for row in (*getattr(results, kind).to_pylist(), *holes)]
+    hole = {"level": "overall", "group": "all"} | {
+        each.name: nan for each in task.metrics if each.usual is None
+    }
+    holes = [{**cell.labels, "split": cell.split, **hole} for cell in results.missing(task)]
+    return [marked(row) for row in (*results.rows[task].to_pylist(), *holes)]
 
 
-def _labels(level: str, *models: str) -> tuple[str, ...]:
-    return ("dataset", "split", *models, "options", *(() if level == "overall" else ("group",)))
-
-
-def _pivot(
+def pivot(
     name: str,
     title: str,
     level: str,
-    labels: Sequence[str],
-    columns: Sequence[str],
+    columns: Collection[str],
     values: Sequence[tuple[Row, str, float | None]],
 ) -> Table:
     """One row for each combination of labels. Values that differ in nothing but their seed are averaged."""
-    labels = [label for label in labels if label != "options" or any(row[label] for row, _, _ in values)]
+    given = [label for label in (*_SYSTEM, "options") if any(row.get(label) for row, _, _ in values)]
+    labels = ["dataset", "split", *given, *(() if level == "overall" else ("group",))]
     found: dict[tuple, dict[str, dict[Any, float | None]]] = defaultdict(lambda: defaultdict(dict))
     sources: dict[tuple, list[Row]] = defaultdict(list)
     for row, column, value in values:

@@ -5,7 +5,17 @@ from typing import Literal
 import numpy as np
 
 from analogon.settings import about
-from analogon.solvers.protocol import Formula, Matrix, Premises, Probes, Rows, SolverKind, reciprocal, towards, unit
+from analogon.solvers.protocol import (
+    Formula,
+    Matrix,
+    Premises,
+    Probes,
+    Rows,
+    SolverKind,
+    reciprocal,
+    towards,
+    unit,
+)
 
 
 class CosAdd(SolverKind):

@@ -64,6 +64,16 @@ class Scoring:
     examples: Examples = "none"
     batch, raw = 256, False
 
+    def checked(self, a: Matrix, b: Matrix, c: Matrix, examples: Matrix, candidates: Matrix) -> Matrix:
+        scores = np.asarray(self.score(a, b, c, candidates, examples), dtype=np.float64)
+        if scores.shape != (wanted := (len(a), len(candidates))):
+            raise AnalogonError(
+                f"The solver returned shape {scores.shape}, not (analogies, candidates): {wanted}."
+            )
+        if not np.isfinite(scores).all():
+            raise AnalogonError("The solver returned NaN or infinity.")
+        return scores
+
 
 @dataclass(frozen=True)
 class Shortlists:

@@ -9,4 +9,4 @@ import analogon.solvers.reranked
 from analogon.kinds import Registry
 from analogon.solvers.protocol import SolverKind
 
-SOLVERS = Registry("solver", SolverKind)
+SOLVERS = Registry("solver", SolverKind, analogon.solvers.learned.TrainedSolver)

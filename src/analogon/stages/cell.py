@@ -1,22 +1,26 @@
-"""The `cell` stage: one encoder and solver on one candidate set, from stored ranks."""
+"""Scoring one encoder and solver on one candidate set, from stored ranks."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
+from analogon.evaluation.metrics import Measured
 from analogon.evaluation.retrieval.accuracy import accuracy_rows
 from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, TOP, Outcomes, Ranks, combine
 from analogon.notes import note
-from analogon.pipeline.fitted_notes import fitted_notes
-from analogon.stages.pool import likeness, note_cut, nothing_known
-from analogon.store.stored import Job, Stored
+from analogon.solvers.protocol import Reranker
+from analogon.stages.data import OfSplit
+from analogon.stages.distractors import Distractors
+from analogon.stages.embed import Embed
+from analogon.stages.fitted import fitted_notes
+from analogon.stages.pool import likeness, nothing_known
+from analogon.stages.rank import Rank
+from analogon.store.stage import Facts, Job, Model
 lazy from analogon.evaluation.retrieval.reranking import Reading, rerank
-lazy from analogon.solvers.reranked import rescore
 
 LANDINGS = (
     "d",
@@ -35,49 +39,111 @@ _EACH = pa.schema(
 _SPELLED_AT_ONCE = 65_536  # analogies: their texts take many times the memory of their numbers
 
 
-def build_cell(job: Job) -> dict[str, Any]:
-    items, oov = job.inputs["items"], job.settings["oov"]
-    analogies, outcomes = load_outcomes(job.inputs, job.settings["candidates"])
-    signature = {"candidates": job.settings["candidates"], "oov": None if outcomes.known.all() else oov}
-    if options := job.settings["rerank"]:
-        # A vocabulary's words are not read: likelihoods compare only texts that have words in common.
-        if items.facts["vocabulary"]:
-            options, signature["reader"] = options | {"fluency": False}, None
-        elif "likelihood" in job.inputs:
-            note_cut(job.inputs["likelihood"], "texts for the reader")
-        first = items.manifest["signature"]["solver"].removeprefix("calibrated")
-        signature["solver"] = (
-            f"reranked{first},shortlist={outcomes.top.shape[1]},fluency={options['fluency']}"
-        )
-        outcomes = rerank(outcomes, load_reading(job.inputs, outcomes), partial(rescore, **options))
+class Accuracy(OfSplit):
+    folder = "cell"
+    task: type[Measured]
+    candidates: str
+    oov: str
+    items: Rank
+    reranker: Model[Reranker] | None
+    likelihood: Embed | None  # of the set's texts, for the reranker
+    # These are for a candidate set that has distractors.
+    texts: Distractors | None = None
+    distractors: Rank | None = None
+    distractor_likelihood: Embed | None = None
 
-    pools = [job.inputs[pool].facts for pool in ("items", "distractors") if pool in job.inputs]
-    sizes = {
-        "truncated": sum(pool["truncated"] for pool in pools),
-        "pool_size": sum(pool["size"] for pool in pools),
-    }
-    partly = np.load(items.path / "partly_known.npy")
-    partly = np.concatenate(
-        [partly[r.pairs].any(axis=1)[r.questions].any(axis=1) for r in analogies.relations]
-    )
-    rows = accuracy_rows(analogies, outcomes, oov == "skip", partly)
-    _note_coverage(outcomes.known, partly, oov)
-    own = fitted_notes(analogies) if options else {}
-    table = pa.Table.from_pylist(
-        [
-            {"split": items.facts["split"]}
-            | row
-            | sizes
-            | {"notes": own.get((row["level"], row["group"]), "")}
-            for row in rows
+    @property
+    def slug(self) -> str:
+        return f"{self.candidates}-{self.items.slug}"
+
+    @property
+    def job(self) -> str:
+        """They are light, so one solver's candidate sets share a process."""
+        plain = replace(self.items, distractors=None) if self.items.distractors else self.items
+        return f"{plain.key} {self.reranker and self.reranker.kind}"
+
+    def build(self, job: Job) -> Facts:
+        items, (analogies, outcomes) = job[self.items], self.outcomes(job)
+        signature = {"candidates": self.candidates, "oov": None if outcomes.known.all() else self.oov}
+        if self.reranker:
+            kind = self.reranker.kind
+            # A vocabulary's words are not read: likelihoods compare only texts that have words in common.
+            if items.facts["vocabulary"]:
+                kind, signature["reader"] = kind.unread(), None
+            elif self.likelihood:
+                self.likelihood.note_cut(job, "texts for the reader")
+            signature["solver"] = kind.described
+            outcomes = rerank(outcomes, self.reading(job, outcomes), kind.rescore)
+
+        partly = np.load(items.path / "partly_known.npy")
+        partly = np.concatenate([partly[r.pairs].any(1)[r.questions].any(1) for r in analogies.relations])
+        _note_coverage(outcomes.known, partly, self.oov)
+        pools = [job[pool].facts for pool in (self.items, self.distractors) if pool]
+        last = {"truncated": sum(p["truncated"] for p in pools), "pool_size": sum(p["size"] for p in pools)}
+        own = fitted_notes(analogies) if self.reranker else {}
+        rows = [
+            {"split": items.facts["split"], **row, **last, "notes": own.get((row["level"], row["group"]), "")}
+            for row in accuracy_rows(analogies, outcomes, self.task.metrics, self.oov == "skip", partly)
         ]
-    )
-    pq.write_table(table, job.out / "rows.parquet")
-    with pq.ParquetWriter(job.out / "analogies.parquet", _EACH, compression="zstd") as file:
-        for part in _each_analogy(job.inputs, analogies, outcomes):
-            file.write_table(part)
-    counted, case = outcomes.known | (oov == "miss"), items.manifest["signature"]["case"]
-    return {"signature": signature, "like": likeness(counted, items.facts["pool"], items.facts["size"], case)}
+        pq.write_table(pa.Table.from_pylist(rows), job.out / "rows.parquet")
+        with pq.ParquetWriter(job.out / "analogies.parquet", _EACH, compression="zstd") as file:
+            for part in self._each_analogy(job, analogies, outcomes):
+                file.write_table(part)
+        counted, case = outcomes.known | (self.oov == "miss"), items.manifest["signature"]["case"]
+        like = likeness(counted, items.facts["pool"], items.facts["size"], case)
+        return {"signature": signature, "like": like, "labels": {"saw_answer": items.facts["saw_answer"]}}
+
+    def outcomes(self, job: Job) -> tuple[AnalogySet, Outcomes]:
+        items = Ranks.load(job[self.items].path / "ranks.parquet")
+        distractors = self.distractors and Ranks.load(job[self.distractors].path / "ranks.parquet")
+        outcomes = combine(items, distractors, keep_premises=CANDIDATE_SETS[self.candidates][0])
+        if not outcomes.known.any():
+            raise nothing_known("analogy", job[self.items].facts["lacking"])
+        return self.data.load(job).select(self.split), outcomes
+
+    def reading(self, job: Job, outcomes: Outcomes) -> Reading:
+        texts, rows, places = self._name(job, outcomes)
+        likelihood = np.zeros((len(texts), 2))
+        if self.likelihood and not job[self.items].facts["vocabulary"]:
+            likelihood[: len(rows)] = self.likelihood.load(job)[rows]
+            if self.distractor_likelihood and len(texts) > len(rows):
+                likelihood[len(rows) :] = self.distractor_likelihood.load(job)
+        return Reading(texts.to_pylist(), likelihood, np.searchsorted(rows, outcomes.premises), places)
+
+    def _name(self, job: Job, outcomes: Outcomes) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+        """The texts of the real candidates that the ranks name, then of the distractors; the former's rows in
+        their pool; and where each of the outcomes' top candidates stands among the texts."""
+        named = pq.ParquetFile(job[self.items].path / "candidates.parquet").read()
+        texts, rows, top = named["text"].combine_chunks(), named["row"].to_numpy(), outcomes.top
+        if self.texts and outcomes.top_is_distractor.any():
+            texts = pa.concat_arrays([texts, self.texts.column(job, "text")])
+        return texts, rows, np.where(outcomes.top_is_distractor, len(rows) + top, np.searchsorted(rows, top))
+
+    def _each_analogy(self, job: Job, analogies: AnalogySet, outcomes: Outcomes) -> Iterator[pa.Table]:
+        quadruples = np.concatenate([relation.quadruples for relation in analogies.relations])
+        texts, _, places = self._name(job, outcomes)
+        source = np.full(len(quadruples), -1)
+        if (first := outcomes.top_is_distractor[:, 0]).any() and self.texts:
+            source[first] = self.texts.column(job, "source").to_numpy()[outcomes.top[first, 0]]
+        sources = (source == quadruples[:, term] for term in (3, 0, 1, 2))
+        conditions = [outcomes.rank == 1, *outcomes.is_premise.T, *sources, first, outcomes.known]
+        landed = np.select(conditions, range(len(conditions)), default=len(conditions))
+        names, terms = (
+            pa.array([relation.name for relation in analogies.relations]),
+            pa.array(analogies.texts),
+        )
+        for start in range(0, len(analogies), _SPELLED_AT_ONCE):
+            part = np.arange(start, min(start + _SPELLED_AT_ONCE, len(analogies)))
+            rank, absent = outcomes.rank[part], outcomes.top[part] < 0
+            columns = [
+                part,
+                names.take(np.searchsorted(analogies.starts, part, "right") - 1),
+                *map(terms.take, quadruples[part].T),
+                pa.array(rank, mask=rank == 0),
+                pa.array(LANDINGS).take(landed[part]),
+                *(texts.take(pa.array(places[part, k], mask=absent[:, k])) for k in range(TOP)),
+            ]
+            yield pa.table(columns, schema=_EACH)
 
 
 def _note_coverage(known: np.ndarray, partly: np.ndarray, oov: str) -> None:
@@ -88,75 +154,3 @@ def _note_coverage(known: np.ndarray, partly: np.ndarray, oov: str) -> None:
         note(
             f"{count:,} of {len(known):,} analogies are scored though the encoder reads only part of a term."
         )
-
-
-def load_outcomes(inputs: Mapping[str, Stored], candidates: str) -> tuple[AnalogySet, Outcomes]:
-    items, distractors = inputs["items"], inputs.get("distractors")
-    outcomes = combine(
-        Ranks.load(items.path / "ranks.parquet"),
-        Ranks.load(distractors.path / "ranks.parquet") if distractors else None,
-        keep_premises=CANDIDATE_SETS[candidates][0],
-    )
-    if not outcomes.known.any():
-        raise nothing_known("analogy", items.facts["lacking"])
-    return AnalogySet.load(inputs["data"].path).select(items.facts["split"]), outcomes
-
-
-def load_reading(inputs: Mapping[str, Stored], outcomes: Outcomes) -> Reading:
-    texts, rows, places = _name(inputs, outcomes)
-    likelihood = np.zeros((len(texts), 2))
-    if "likelihood" in inputs and not inputs["items"].facts["vocabulary"]:
-        likelihood[: len(rows)] = np.load(inputs["likelihood"].path / "vectors.npy")[rows]
-        if len(texts) > len(rows):
-            likelihood[len(rows) :] = np.load(inputs["distractor_likelihood"].path / "vectors.npy")
-    return Reading(texts.to_pylist(), likelihood, np.searchsorted(rows, outcomes.premises), places)
-
-
-def _name(inputs: Mapping[str, Stored], outcomes: Outcomes) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """The texts of the real candidates that the ranks name, then of the distractors; the former's rows in
-    their pool; and where each of the outcomes' top candidates stands among the texts."""
-    named = pq.ParquetFile(inputs["items"].path / "candidates.parquet").read()
-    texts, rows = named["text"].combine_chunks(), named["row"].to_numpy()
-    places = np.where(
-        outcomes.top_is_distractor, len(rows) + outcomes.top, np.searchsorted(rows, outcomes.top)
-    )
-    if outcomes.top_is_distractor.any():
-        texts = pa.concat_arrays([texts, _distractor_column(inputs, "text")])
-    return texts, rows, places
-
-
-def _distractor_column(inputs: Mapping[str, Stored], name: str) -> pa.Array:
-    return pq.ParquetFile(inputs["texts"].path / "texts.parquet").read([name])[name].combine_chunks()
-
-
-def _each_analogy(
-    inputs: Mapping[str, Stored], analogies: AnalogySet, outcomes: Outcomes
-) -> Iterator[pa.Table]:
-    quadruples = np.concatenate([relation.quadruples for relation in analogies.relations])
-    texts, _, places = _name(inputs, outcomes)
-    source = np.full(len(quadruples), -1)
-    if (first := outcomes.top_is_distractor[:, 0]).any():
-        source[first] = _distractor_column(inputs, "source").to_numpy()[outcomes.top[first, 0]]
-
-    conditions = [
-        outcomes.rank == 1,
-        *outcomes.is_premise.T,
-        *(source == quadruples[:, term] for term in (3, 0, 1, 2)),
-        outcomes.top_is_distractor[:, 0],
-        outcomes.known,
-    ]
-    landed = np.select(conditions, range(len(conditions)), default=len(conditions))
-    names = pa.array([relation.name for relation in analogies.relations])
-    terms = pa.array(analogies.texts)
-    for start in range(0, len(analogies), _SPELLED_AT_ONCE):
-        part = np.arange(start, min(start + _SPELLED_AT_ONCE, len(analogies)))
-        rank, absent = outcomes.rank[part], outcomes.top[part] < 0
-        columns = [
-            part,
-            names.take(np.searchsorted(analogies.starts, part, "right") - 1),
-            *map(terms.take, quadruples[part].T),
-            pa.array(rank, mask=rank == 0),
-            pa.array(LANDINGS).take(landed[part]),
-            *(texts.take(pa.array(places[part, k], mask=absent[:, k])) for k in range(TOP)),
-        ]
-        yield pa.table(columns, schema=_EACH)

@@ -1,27 +1,72 @@
-"""The `data` stage: reading an analogy set."""
+"""Reading an analogy set."""
 
-from typing import Any
+from collections.abc import Mapping
+from pathlib import Path
 
 from analogon.data import named
-from analogon.data.read import read_set
+from analogon.data.analogies import AnalogySet
 from analogon.data.words import split_words
-from analogon.errors import AnalogonError
-from analogon.store.stored import Job
+from analogon.digests import Local
+from analogon.errors import AnalogonError, unknown
+from analogon.store.stage import Facts, Job, Read, Stage
+lazy from analogon.data.read import read_set
 
 
-def read_data(job: Job) -> dict[str, Any]:
-    columns = job.settings.get("columns")
-    if name := job.settings.get("name"):
-        analogies, digest = named.read_named(name), job.settings["digest"]
-        if named.content_digest(name) != digest:
-            raise AnalogonError(f"The files of '{name}' have changed since this run was planned. Run again.")
-    else:
-        analogies, digest = read_set(job.files["set"], columns), job.digests["set"]
-    analogies.save(job.out)
-    chosen = "".join(f",{role}={column}" for role, column in sorted((columns or {}).items()))
-    return {
-        "texts": len(analogies.texts),
-        "words": sum(len(split_words(text)) for text in analogies.texts),
-        "analogies": len(analogies),
-        "signature": {"data": f"{name or 'local'}@{digest[:8]}{chosen}"},
-    }
+class Data(Stage):
+    """A named set, or a file or folder. Either is keyed by its content."""
+
+    folder = "data"
+    title: str  # the set's name, or the file's: it gives the format, and the relation if no column does
+    digest: str
+    file: Local | None
+    columns: dict[str, str]
+
+    @classmethod
+    def of(cls, dataset: str, columns: Mapping[str, str] = frozendict()) -> Data:
+        if dataset in named.NAMES:
+            if columns:
+                raise AnalogonError(f"'columns' are for a file of your own, and '{dataset}' is a named set.")
+            return cls(dataset, named.content_digest(dataset), None, {})
+        if not (path := Path(dataset).expanduser()).exists():
+            raise AnalogonError(
+                f"{unknown('dataset', dataset, named.NAMES)} Or give the path of a file or folder."
+            )
+        file = Local.of(path)
+        return cls("" if path.is_dir() else path.name, file.digest, file, dict(columns))
+
+    @property
+    def slug(self) -> str:
+        return "local" if self.file else self.title
+
+    @property
+    def is_quick(self) -> bool:
+        return True
+
+    def check(self, read: Read) -> None:
+        read(self)
+
+    def build(self, job: Job) -> Facts:
+        analogies = read_set(self.file.path, self.columns) if self.file else named.read_named(self.title)
+        if not self.file and named.content_digest(self.title) != self.digest:
+            raise AnalogonError(
+                f"The files of '{self.title}' have changed since this run was planned. Run again."
+            )
+        analogies.save(job.out)
+        chosen = "".join(f",{role}={column}" for role, column in sorted(self.columns.items()))
+        return {
+            "texts": len(analogies.texts),
+            "words": sum(len(split_words(text)) for text in analogies.texts),
+            "analogies": len(analogies),
+            "signature": {"data": f"{self.slug}@{self.digest[:8]}{chosen}"},
+        }
+
+    def load(self, job: Job) -> AnalogySet:
+        return AnalogySet.load(job[self].path)
+
+
+class OfSplit(Stage):
+    data: Data
+    split: str | None
+
+    def check(self, read: Read) -> None:
+        read(self.data).resolve_split(self.split)

@@ -1,101 +1,124 @@
-"""The `embed` stage, for an encoder that is run."""
+"""Running an encoder on a set's texts, or on its distractors."""
 
-import json
-import sys
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+import pyarrow.parquet as pq
 
-from analogon.encoders.protocol import Encoder, checked
-from analogon.errors import AnalogonError
-from analogon.extension import call_factory
-from analogon.models.trained import read_card
+from analogon.data.analogies import AnalogySet
 from analogon.digests import fingerprint
-from analogon.pipeline.inherited import inherited, texts_of
-from analogon.stages.models import factory_identity, model_folder, model_identity
-from analogon.store.stored import Job
+from analogon.encoders.protocol import Encoder, EncoderKind, checked
+from analogon.errors import AnalogonError
+from analogon.kinds import Own
+from analogon.notes import note
 from analogon.progress import progress
-lazy from analogon.encoders import likelihood, transformer
+from analogon.stages.data import Data
+from analogon.stages.distractors import Distractors
+from analogon.store.kin import content
+from analogon.store.stage import Cost, Facts, Job, Model, Sizes, Stage
+from analogon.store.stored import Stored
 
 _CHUNK = 4096  # texts between checkpoints
 
 
-def build_embed(job: Job) -> dict[str, Any]:
-    if not (texts := texts_of(job.inputs)):
-        np.save(job.out / "vectors.npy", np.empty((0, 1), np.float32))
-        return {"texts": 0}
-    with _encoder(job) as (encoder, signature):
-        counts_cuts = hasattr(encoder, "count_cut")
-        stored, watched = inherited(job, texts, even_if_cut=counts_cuts)
-        width, truncated = _encode(job, encoder, texts, stored)
-        if stored and counts_cuts:
-            truncated = encoder.count_cut(texts)  # type: ignore[attr-defined]
-        if "data" in job.inputs and hasattr(encoder, "knows"):
+class Embedding(Stage):
+    """Its vectors.npy has a row for each text."""
+
+    folder = "embed"
+    model: Model[EncoderKind]
+    texts: Data | Distractors
+
+    @property
+    def slug(self) -> str:
+        return f"{self.model.slug}-{self.texts.slug}{'' if isinstance(self.texts, Data) else '-distractors'}"
+
+    def keyed(self) -> dict[str, Any]:
+        return {
+            self.texts.folder if role == "texts" else role: part for role, part in super().keyed().items()
+        }
+
+    def load(self, job: Job) -> np.ndarray:
+        return np.load(job[self].path / "vectors.npy", mmap_mode="r")
+
+    def note_cut(self, job: Job, what: str) -> None:
+        if count := job[self].facts.get("truncated"):
+            note(f"{count:,} of {job[self].facts['texts']:,} {what} were cut at the model's length limit.")
+
+
+class Embed(Embedding):
+    # Raise the first number when a change moves the values that tests/stages/test_embed.py pins, and the
+    # second when it only adds to what is stored beside them.
+    version = "1.1"
+
+    @property
+    def gpus(self) -> int:
+        return self.model.kind.gpus_needed
+
+    def cost(self, sizes: Sizes) -> Cost:
+        return Cost(
+            2 * sizes.parameters * sizes.tokens, precision=getattr(self.model.kind, "precision", None)
+        )
+
+    def build(self, job: Job) -> Facts:
+        if not (texts := texts_of(job[self.texts])):
+            np.save(job.out / "vectors.npy", np.empty((0, 1), np.float32))
+            return {"texts": 0}
+        kind, place = self.model.kind, self.model.place(job)
+        encoder: Any = kind.load(place)
+        stored, watched = self._inherited(job, texts, even_if_cut=hasattr(encoder, "count_cut"))
+        width, truncated = _encode(job, encoder, kind.name, texts, stored)
+        if stored and hasattr(encoder, "count_cut"):
+            truncated = encoder.count_cut(texts)
+        if isinstance(self.texts, Data) and hasattr(encoder, "knows"):
             np.save(job.out / "unknown.npy", encoder.knows(texts))
-    facts = {"texts": len(texts), "encoded": len(texts) - len(stored), "width": width, "truncated": truncated}
-    return facts | {"signature": signature, "watched": watched}
+        facts = {"texts": len(texts), "encoded": len(texts) - len(stored), "width": width}
+        return facts | {"truncated": truncated, "signature": kind.signature(place), "watched": watched}
+
+    def _inherited(
+        self, job: Job, texts: list[str], even_if_cut: bool
+    ) -> tuple[dict[str, Any], dict[str, str]]:
+        """By text, what the same encoder gave for other versions of the set; and the files that it read then."""
+        found: dict[str, np.ndarray] = {}
+        watched: dict[str, str] = {}
+        missing, weights = set(texts), self.inputs.get("model")
+        # A factory may fit itself to a set's texts, as TF-IDF does. One that serves for distractors cannot.
+        may_be_fitted = isinstance(self.model.kind, Own) and isinstance(self.texts, Data)
+        for other in job.kin:
+            if not missing or not other.facts["texts"] or (other.facts["truncated"] and not even_if_cut):
+                continue
+            with suppress(OSError, ValueError, KeyError):  # its inputs are gone, or of another sort
+                if weights and content(other.inputs["model"]) != content(job[weights]):
+                    continue
+                earlier = texts_of(other.inputs.get("data") or other.inputs["distractors"])
+                if may_be_fitted and earlier != texts:
+                    continue
+                own = zip(
+                    earlier, np.asarray(np.load(other.path / "vectors.npy", mmap_mode="r")), strict=True
+                )
+                if shared := {text: vector for text, vector in own if text in missing}:
+                    found, watched, missing = found | shared, watched | other.watched, missing - shared.keys()
+        return found, watched
 
 
-@contextmanager
-def _encoder(job: Job) -> Iterator[tuple[Encoder, dict[str, str]]]:
-    """The job's encoder, and how a signature names it."""
-    if "likelihood" in job.settings:
-        yield likelihood.load(model_folder(job), job.hints["device"]), {"reader": model_identity(job)}
-        return
-    if "object" not in job.hints and "factory" not in job.settings:
-        folder = model_folder(job)
-        own_pooling = job.settings["pooling"] == "auto" and (folder / "modules.json").exists()
-        signature = {"encoder": model_identity(job), "pooling": "own" if own_pooling else "mean"}
-        if job.settings["prompt"] is not None:
-            signature["prompt"] = json.dumps(job.settings["prompt"])
-        signature |= (read_card(folder) or {}).get("signature", {})
-        if "precision" in job.settings:
-            signature["encoder_precision"] = job.settings["precision"]
-        options: dict[str, Any] = {name: job.hints[name] for name in ("device", "trusted", "batch_tokens")}
-        yield transformer.load(folder, **options, **job.settings), signature
-        return
-
-    made = (
-        job.hints["object"]
-        if "object" in job.hints
-        else call_factory(job.settings["factory"], job.settings["options"])
-    )
-    if isinstance(made, str) or not isinstance(made, Encoder):
-        raise AnalogonError(
-            f"An encoder needs a method encode(list[str]), and {type(made).__name__} has none."
-        )
-    # `encode` puts a torch model in evaluation mode, and the user may be in the middle of training it.
-    torch, library = sys.modules.get("torch"), sys.modules.get("sentence_transformers")
-    modes = (
-        [(part, part.training) for part in made.modules()]
-        if torch and isinstance(made, torch.nn.Module)
-        else []
-    )
-    if library and type(made) is library.SentenceTransformer:
-        made = transformer.adapt(made, batch_tokens=job.hints["batch_tokens"])
-    elif job.hints["batch_tokens"]:
-        raise AnalogonError(
-            f"'batch_tokens' has no effect on '{job.hints['label']}', which makes its own batches. Remove it."
-        )
-    try:
-        yield made, {"encoder": factory_identity(job)}
-    finally:
-        for part, training in modes:
-            part.training = training
+def texts_of(stored: Stored) -> list[str]:
+    if stored.path.parent.name == Data.folder:
+        return list(AnalogySet.load(stored.path).texts)
+    return pq.ParquetFile(stored.path / "texts.parquet").read(["text"])["text"].to_pylist()
 
 
-def _encode(job: Job, encoder: Encoder, texts: list[str], stored: dict[str, np.ndarray]) -> tuple[int, int]:
+def _encode(
+    job: Job, encoder: Encoder, name: str, texts: list[str], stored: dict[str, Any]
+) -> tuple[int, int]:
     """Write vectors.npy a chunk at a time, and return its width and the number of texts that were cut."""
     together = getattr(encoder, "together", len)  # like lengths fill their batches
     order = sorted(range(len(texts)), key=lambda row: together(texts[row]))
     width = truncated = header = 0
     with (
-        progress(f"Embedding with {job.hints['label']}", len(texts), "texts") as bar,
+        progress(f"Embedding with {name}", len(texts), "texts") as bar,
         # Plain writes, since a full disk kills a process that writes through a memory map.
         (job.out / "vectors.npy").open("wb") as file,
     ):

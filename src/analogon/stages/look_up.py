@@ -1,55 +1,90 @@
-"""The stages for a table of word vectors: converting it, and looking a set's texts up in it."""
+"""Looking a set's texts, or its distractors, up in a table of word vectors."""
 
 import json
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from analogon.data.analogies import AnalogySet
-from analogon.encoders.conversion import convert, convert_keyed_vectors
-from analogon.encoders.static import WordVectors
+from analogon.digests import fingerprint
+from analogon.encoders.word_vectors import WordTable
 from analogon.errors import listed
 from analogon.evaluation.retrieval.space import folds_apart
-from analogon.digests import fingerprint
-from analogon.pipeline.inherited import texts_of
-from analogon.stages.models import factory_identity, model_folder, model_identity
-from analogon.store.stored import Job
+from analogon.stages.data import Data
+from analogon.stages.embed import Embedding, texts_of
+from analogon.stages.vectors import Vectors
+from analogon.store.stage import Facts, Job, Model
+lazy from analogon.encoders.static import WordVectors
 
 MAX_VOCAB = 300_000
 
 
-def build_vectors(job: Job) -> dict[str, Any]:
-    if "object" in job.hints:
-        return convert_keyed_vectors(job.hints["object"], job.out) | {"identity": factory_identity(job)}
-    return convert(model_folder(job), job.out) | {"identity": model_identity(job)}
+class LookUp(Embedding):
+    model: Model[WordTable]
+    case: str | None
+    max_vocab: int | None
+    vocabulary: str | None  # None for distractors
 
+    @cached_property
+    def vectors(self) -> Vectors:
+        return Vectors(self.model)
 
-def look_up(job: Job) -> dict[str, Any]:
-    texts, stored, of_set = texts_of(job.inputs), job.inputs["vectors"], "data" in job.inputs
-    table = WordVectors.load(stored.path)
-    facts: dict[str, Any] = {"texts": len(texts), "width": table.matrix.shape[1]}
-    facts["signature"] = {"encoder": stored.facts["identity"]}
-    if of_set and _is_words(AnalogySet.load(job.inputs["data"].path), table):
-        vectors, lacking = _words(job, table, texts, facts)
-    else:
-        source = model_folder(job) if job.files or "model" in job.inputs else stored.path
+    @property
+    def pooling(self) -> str:
+        return self.model.kind.pooling.replace("auto", "sum")
+
+    def keyed(self) -> dict[str, Any]:
+        return super().keyed() | {"vectors": self.vectors, "pooling": self.pooling}
+
+    def build(self, job: Job) -> Facts:
+        texts, table = texts_of(job[self.texts]), self.vectors.load(job)
+        facts: Facts = {"texts": len(texts), "width": table.matrix.shape[1]}
+        facts["signature"] = {"encoder": job[self.vectors].facts["identity"]}
+        of_words = isinstance(self.texts, Data) and _is_words(self.texts.load(job), table)
+        vectors, lacking = (self._words if of_words else self._sentences)(job, table, texts, facts)
+        np.save(job.out / "vectors.npy", vectors)
+        return facts | ({"lacking": _lacking(table, lacking)} if lacking else {})
+
+    def _sentences(
+        self, job: Job, table: WordVectors, texts: list[str], facts: Facts
+    ) -> tuple[Any, list[str]]:
         # A model with subwords has a vector for every spelling, and needs no stand-in of another case.
-        fold, table = (
-            job.settings["case"] != "exact" and not table.has_subwords,
-            table.first(job.settings["max_vocab"]),
-        )
-        vectors, lacking = table.encode(texts, fold, job.settings["pooling"], source), []
-        if of_set:
-            facts["signature"] |= {"pooling": job.settings["pooling"], "max_vocab": job.settings["max_vocab"]}
+        fold, table = self.case != "exact" and not table.has_subwords, table.first(self.max_vocab)
+        vectors, lacking = table.encode(texts, fold, self.pooling, self.model.place(job).weights), []
+        if isinstance(self.texts, Data):
+            facts["signature"] |= {"pooling": self.pooling, "max_vocab": self.max_vocab}
             facts["signature"]["lookup"] = "any-case" if fold else None
             if not table.has_subwords:
                 unknown = table.unknown_words(texts, fold)
                 np.save(job.out / "unknown.npy", np.array([bool(words) for words in unknown], np.int8))
                 lacking = list(dict.fromkeys(word for words in unknown for word in words))
-    np.save(job.out / "vectors.npy", vectors)
-    return facts | ({"lacking": _lacking(table, lacking)} if lacking else {})
+        return vectors, lacking
+
+    def _words(self, job: Job, table: WordVectors, texts: list[str], facts: Facts) -> tuple[Any, list[str]]:
+        """A set of words: each one's vector, and those that have none. Its candidates go into `facts`."""
+        whole, table = len(table.matrix), table.first(self.max_vocab or MAX_VOCAB)
+        size = len(table.matrix)
+        if self.vocabulary == "own":
+            facts["case"] = self.case or ("fold" if folds_apart(texts) else "exact")
+            variants = table.variants(texts, facts["case"] == "fold")
+            (job.out / "variants.json").write_text(json.dumps(variants))
+            facts["vocabulary"] = facts["signature"]["vocabulary"] = size
+            facts["pool"] = fingerprint(sorted(table.words))
+        else:
+            variants = table.variants(texts, self.case == "fold")
+            if self.case is None and folds_apart(texts):
+                # As an uncased model would read a word that is not there as typed.
+                variants = [
+                    own or near for own, near in zip(variants, table.variants(texts, True), strict=True)
+                ]
+                facts["signature"]["lookup"] = "any-case"
+            facts["signature"] |= {"vocabulary": "set", "max_vocab": size if size < whole else None}
+        first = np.array([rows[0] if rows else -1 for rows in variants])
+        vectors = table.matrix[first] * (first >= 0)[:, None]
+        return vectors, [text for text, known in zip(texts, vectors.any(axis=1), strict=True) if not known]
 
 
 def _is_words(analogies: AnalogySet, table: WordVectors) -> bool:
@@ -58,36 +93,6 @@ def _is_words(analogies: AnalogySet, table: WordVectors) -> bool:
         return True
     unbroken = [text for text in analogies.texts if len(text.split()) == 1]
     return bool(unbroken) and 2 * sum(map(bool, table.variants(unbroken, False))) > len(analogies.texts)
-
-
-def _words(
-    job: Job, table: WordVectors, texts: list[str], facts: dict[str, Any]
-) -> tuple[np.ndarray, list[str]]:
-    """A set of words: each one's vector, and those that have none. Its candidates go into `facts`."""
-    case, whole = job.settings["case"], len(table.matrix)
-    table = table.first(job.settings["max_vocab"] or MAX_VOCAB)
-    if job.settings["vocabulary"] == "own":
-        facts["case"] = case or ("fold" if folds_apart(texts) else "exact")
-        variants = table.variants(texts, facts["case"] == "fold")
-        (job.out / "variants.json").write_text(json.dumps(variants))
-        facts["vocabulary"] = facts["signature"]["vocabulary"] = len(table.matrix)
-        facts["pool"] = fingerprint(sorted(table.words))
-    else:
-        variants = table.variants(texts, case == "fold")
-        if case is None and folds_apart(
-            texts
-        ):  # as an uncased model would read a word that is not there as typed
-            variants = [
-                own or other for own, other in zip(variants, table.variants(texts, True), strict=True)
-            ]
-            facts["signature"]["lookup"] = "any-case"
-        facts["signature"] |= {
-            "vocabulary": "set",
-            "max_vocab": len(table.matrix) if len(table.matrix) < whole else None,
-        }
-    first = np.array([rows[0] if rows else -1 for rows in variants])
-    vectors = table.matrix[first] * (first >= 0)[:, None]
-    return vectors, [text for text, known in zip(texts, vectors.any(axis=1), strict=True) if not known]
 
 
 def _lacking(table: WordVectors, words: Sequence[str]) -> str:

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analogon.data.analogies import AnalogySet
+from analogon.digests import fingerprint
 from analogon.encoders.protocol import Known
 from analogon.errors import AnalogonError, listed
 from analogon.evaluation.retrieval.space import Space
 from analogon.notes import note
-from analogon.digests import fingerprint
-from analogon.store.stored import Job, Stored
+from analogon.stages.data import OfSplit
+from analogon.stages.embed import Embedding
+from analogon.store.stage import Job
 lazy from analogon.encoders.static import WordVectors
 
 
@@ -30,48 +32,56 @@ class Pool:
     lacking: str  # a sentence that names some of what the encoder does not know, if there is any
 
 
-def load_pool(job: Job) -> Pool:
-    whole, items = AnalogySet.load(job.inputs["data"].path), job.inputs["items"]
-    split, case = (
-        whole.resolve_split(job.settings["split"]),
-        items.facts.get("case") or job.settings["case"] or "exact",
-    )
-    analogies, file = whole.select(split), items.path / "unknown.npy"
-    known = np.load(file) if file.exists() else np.full(len(whole.texts), Known.WHOLLY)
-    if size := items.facts.get("vocabulary"):
-        table = WordVectors.load(job.inputs["vectors"].path).first(size)
-        variants = json.loads((items.path / "variants.json").read_text())
-        space, names = Space.of_vocabulary(table.matrix, variants), table.words
-    else:
-        space, names = Space.of_texts(vectors_of(items), whole.texts, case == "fold"), list(whole.texts)
-        space = replace(space, variants=space.variants.without(known == Known.NOT))
+class OfPool(OfSplit):
+    is_short = True
+    items: Embedding
+    case: str | None
 
-    asked = np.unique(np.concatenate([relation.pairs for relation in analogies.relations], axis=None))
-    lacking = ""
-    if len(unread := asked[(known[asked] != Known.WHOLLY) | (space.row[asked] < 0)]):
-        texts = [whole.texts[text] for text in unread[np.argsort(-known[unread], kind="stable")][:3]]
-        lacking = items.facts.get("lacking") or (
-            f"{len(unread):,} of {len(asked):,} texts hold a token that the encoder lacks, such as {listed(texts)}."
-        )
-        note(lacking)
-    elif not size and (idle := np.flatnonzero(space.row < 0)).size:
-        note(
-            f"{len(idle):,} of {len(names):,} candidates cannot be retrieved, as the encoder cannot read them, such "
-            f"as {listed([names[row] for row in idle[:3]])}."
-        )
-    note_cut(items, "texts")
-    digest = fingerprint([items.facts.get("pool") or fingerprint(sorted(whole.texts)), case])
-    return Pool(analogies, split, space, names, case, digest, known == Known.PARTLY, lacking)
+    def keyed(self) -> dict[str, Any]:
+        return super().keyed() | {"vectors": self.items.inputs.get("vectors")}
+
+    def pool(self, job: Job) -> Pool:
+        whole, items = self.data.load(job), job[self.items]
+        split, case = whole.resolve_split(self.split), items.facts.get("case") or self.case or "exact"
+        analogies, file = whole.select(split), items.path / "unknown.npy"
+        known = np.load(file) if file.exists() else np.full(len(whole.texts), Known.WHOLLY)
+        if size := items.facts.get("vocabulary"):
+            table = WordVectors.load(items.inputs["vectors"].path).first(size)
+            variants = json.loads((items.path / "variants.json").read_text())
+            space, names = Space.of_vocabulary(table.matrix, variants), table.words
+        else:
+            space, names = (
+                Space.of_texts(self.items.load(job), whole.texts, case == "fold"),
+                list(whole.texts),
+            )
+            space = replace(space, variants=space.variants.without(known == Known.NOT))
+
+        asked = np.unique(np.concatenate([relation.pairs for relation in analogies.relations], axis=None))
+        lacking = ""
+        if len(unread := asked[(known[asked] != Known.WHOLLY) | (space.row[asked] < 0)]):
+            texts = [whole.texts[text] for text in unread[np.argsort(-known[unread], kind="stable")][:3]]
+            lacking = items.facts.get("lacking") or (
+                f"{len(unread):,} of {len(asked):,} texts hold a token that the encoder lacks, such as {listed(texts)}."
+            )
+            note(lacking)
+        elif not size and (idle := np.flatnonzero(space.row < 0)).size:
+            note(
+                f"{len(idle):,} of {len(names):,} candidates cannot be retrieved, as the encoder cannot read them, "
+                f"such as {listed([names[row] for row in idle[:3]])}."
+            )
+        self.items.note_cut(job, "texts")
+        digest = fingerprint([items.facts.get("pool") or fingerprint(sorted(whole.texts)), case])
+        return Pool(analogies, split, space, names, case, digest, known == Known.PARTLY, lacking)
 
 
-def likeness(counted: NDArray[np.bool_], pool: str, candidates: int, case: str) -> dict[str, Any]:
+def likeness(counted: NDArray[np.bool_], pool: str, size: int, case: str) -> dict[str, Any]:
     """What two scores must share to be ranked together; see `report.results.Like`."""
     digest = fingerprint([np.packbits(counted).tobytes().hex(), pool])
     return {
         "digest": digest,
         "counted": int(counted.sum()),
         "asked": len(counted),
-        "pool": candidates,
+        "pool": size,
         "case": case,
     }
 
@@ -81,12 +91,3 @@ def nothing_known(what: str, lacking: str) -> AnalogonError:
         f"Every {what} has a term that the encoder does not know. {lacking} Choose an encoder for the set's "
         "language and, with word vectors, check --case and --max-vocab."
     )
-
-
-def note_cut(embedded: Stored, what: str) -> None:
-    if count := embedded.facts.get("truncated"):
-        note(f"{count:,} of {embedded.facts['texts']:,} {what} were cut at the model's length limit.")
-
-
-def vectors_of(embedded: Stored) -> np.ndarray:
-    return np.load(embedded.path / "vectors.npy", mmap_mode="r")

@@ -11,14 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from analogon.errors import AnalogonError
 from analogon.digests import digest, fingerprint
+from analogon.errors import AnalogonError
 from analogon.store.migrations import still_holds
 from analogon.store.stored import Stored
 
 
 def identity(recipe: Mapping[str, Any], inputs: Mapping[str, Stored]) -> str:
-    """`recipe` may be a manifest too."""
+    """`recipe` is a stage's, or a manifest."""
     contents = {role: content(stored) for role, stored in inputs.items()}
     if recipe["name"].startswith("train_solver/") and "distractors" in inputs:
         # They only pick the checkpoint, so which were asked for is enough.

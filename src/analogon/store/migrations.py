@@ -14,6 +14,11 @@ _MISDECODED = (
 _PHI_3_SWITCHES = 4096  # to other positions, at this many tokens
 
 
+def is_unwatched(stored: Stored) -> bool:
+    """Whether a factory made it with no record of its files. It must be loaded to learn which they are."""
+    return "factory" in stored.settings and stored.manifest["format"] == 1
+
+
 def predates(stored: Stored, paths: Iterable[str]) -> bool:
     """Whether any of these was saved after it. Format 1 kept no digests of what a factory finds by itself."""
     files = (file for path in map(Path, paths) for file in (path, *path.rglob("*")) if file.is_file())

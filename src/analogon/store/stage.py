@@ -1,70 +1,207 @@
-"""An artefact is the recipe for one stored result, and is named by what makes it."""
+"""A stage is the recipe for one stored result, which is named by what makes it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from importlib.machinery import PathFinder
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar, dataclass_transform
 
-from analogon.imports import PACKAGE, needed
 from analogon.digests import Local, digest, fingerprint
+from analogon.imports import PACKAGE, needed
+from analogon.kinds import Kind, Place
+from analogon.store.stored import Stored
+lazy from analogon.data.analogies import AnalogySet
 
-CHEAP = None  # the version of a stage that follows its code
+type Facts = dict[str, Any]  # for the manifest. Its "signature" is laid over those of the inputs
+type Read = Callable[[Stage], AnalogySet]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a stage builds with. `job[stage]` is one of its inputs, as it is stored."""
+
+    store: Path
+    out: Path  # for its files
+    work: Path  # for checkpoints: it outlives a killed job, and goes once the result is published
+    device: str
+    kin: tuple[
+        Stored, ...
+    ] = ()  # of a costly stage: results that were made in the same way from other inputs
+    after: ExitStack = field(default_factory=ExitStack)
+
+    def __getitem__(self, stage: Stage) -> Stored:
+        return Stored(self.store / stage.name)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Of a job's inputs."""
+
+    weights: int = 0  # bytes
+    stored: int = 0  # bytes of the other inputs
+    texts: int = 0
+    words: int = 0
+    analogies: int = 0  # in the whole set, which bounds those of a split
+
+    @property
+    def parameters(self) -> float:
+        return self.weights / 4
+
+    @property
+    def tokens(self) -> float:
+        return 1.5 * self.words
+
+    @property
+    def tokens_an_analogy(self) -> float:
+        return 4 * self.tokens / max(self.texts, 1)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A cautious guess. A job that outlasts it resumes on the retry."""
+
+    operations: float = 0  # on one device
+    seconds: float = 0  # beyond those
+    precision: str | None = "float32"
+    copies: float = 1.25  # of the weights, in the host's memory
+    processes: int = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Artefact:
-    stage: str  # the folder in the store, and the workflow's rule
-    slug: str  # for people; it must follow from the keyed fields, or two configs would not share the work
-    build: str  # "module:function", called with a Job; it returns facts for the manifest
-    version: str | None  # raised by hand for costly stages; see `kin`
-    settings: Mapping[str, Any] = field(default_factory=dict)  # JSON; everything that changes the result
-    inputs: Mapping[str, Artefact] = field(default_factory=dict)
-    files: Mapping[str, Local] = field(default_factory=dict)  # keyed by content, not by path
-    hints: Mapping[str, Any] = field(default_factory=dict)  # not keyed: devices, memory, labels
+class Model[K: Kind]:
+    """A kind, with the weights that it loads."""
+
+    kind: K
+    weights: Local | Weights | None = None
+    device: str = "cpu"
 
     @property
-    def is_costly(self) -> bool:
-        return self.version is not CHEAP
+    def slug(self) -> str:
+        return self.weights.slug if self.weights else "object" if self.kind.object_key else self.kind.name
+
+    def place(self, job: Job) -> Place:
+        path, identity = self.weights.locate(job) if self.weights else (Path(), "")
+        return Place(path, identity, job.device, job.work, job.after)
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Its fields are all that changes its result: other stages, files, models, and plain values."""
+
+    folder: ClassVar[str]  # in the store, and the workflow's rule
+    version: ClassVar[str | None] = (
+        None  # raised by hand if it is costly (see `kin`); else it follows its code
+    )
+    is_short: ClassVar[bool] = False  # on a cluster, it shares an allocation
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(frozen=True, eq=False)(cls)
 
     @property
-    def _version(self) -> str:
-        return self.version or code_version(self.build.partition(":")[0])
+    def slug(self) -> str:
+        """For people. It must follow from the fields, or two configs would not share the work."""
+        raise NotImplementedError
+
+    def build(self, job: Job) -> Facts:
+        raise NotImplementedError
+
+    def cost(self, sizes: Sizes) -> Cost:
+        return Cost()
+
+    def check(self, read: Read) -> None:
+        """Refuse what would fail, before any costly job starts."""
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether it may be built on a login node, to find out if a costly result still serves."""
+        return False
+
+    @property
+    def job(self) -> str:
+        """Stages with the same are built by one process."""
+        return self.name
+
+    @property
+    def gpus(self) -> int:
+        """How many it can use."""
+        return 0
+
+    @property
+    def device(self) -> str:
+        return self.models[0].device if self.models else "cpu"
+
+    def keyed(self) -> dict[str, Any]:
+        """By the names that the store knows them by."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
-    def key(self) -> str:
-        inputs = {name: upstream.key for name, upstream in self.inputs.items()}
-        files = {name: local.digest for name, local in self.files.items()}
-        return fingerprint([self.stage, self._version, dict(self.settings), inputs, files])
+    def models(self) -> list[Model]:
+        return [value for value in self._keyed.values() if isinstance(value, Model)]
 
     @cached_property
+    def inputs(self) -> dict[str, Stage]:
+        return {role: part for role, part in self._parts() if isinstance(part, Stage)}
+
+    @cached_property
+    def recipe(self) -> dict[str, Any]:
+        """The head of its manifest. Files are keyed by their content, and not by their paths."""
+        files, settings, code = {}, {}, [type(self), *(type(model.kind) for model in self.models)]
+        for role, part in self._parts():
+            if isinstance(part, Local):
+                files[role] = [str(part.path), part.digest]
+            elif isinstance(part, type):
+                code.append(part)
+            elif not isinstance(part, Stage):
+                settings[role] = part
+        version = self.version or fingerprint([code_version(each.__module__) for each in code])
+        keys = {role: stage.key for role, stage in self.inputs.items()}
+        key = fingerprint([self.folder, version, settings, keys, {role: files[role][1] for role in files}])
+        head = {"name": f"{self.folder}/{slugify(self.slug)}-{key}", "version": version, "settings": settings}
+        return head | {"inputs": {role: stage.name for role, stage in self.inputs.items()}, "files": files}
+
+    @property
     def name(self) -> str:
         """The path within the store."""
-        return f"{self.stage}/{slugify(self.slug)}-{self.key}"
+        return self.recipe["name"]
 
-    def recipe(self) -> dict[str, Any]:
-        """All that a job needs to build this, given that its inputs are stored."""
-        return {
-            "name": self.name,
-            "build": self.build,
-            "version": self._version,
-            "costly": self.is_costly,
-            "settings": dict(self.settings),
-            "inputs": {name: upstream.name for name, upstream in self.inputs.items()},
-            "files": {name: [str(local.path), local.digest] for name, local in self.files.items()},
-            "hints": dict(self.hints),
-        }
+    @property
+    def key(self) -> str:
+        return self.name[-16:]
+
+    @cached_property
+    def _keyed(self) -> dict[str, Any]:
+        return self.keyed()
+
+    def _parts(self) -> Iterator[tuple[str, Any]]:
+        for role, value in self._keyed.items():
+            if isinstance(value, Model):
+                yield from (*value.kind.keyed().items(), *value.kind.files.items())
+                yield from [(role, value.weights)] if value.weights else []
+            else:
+                yield role, value
 
 
-def with_upstream(artefacts: Iterable[Artefact], seen: set[str] | None = None) -> Iterator[Artefact]:
-    """Each artefact and all that it needs, once, inputs first."""
+class Weights(Stage):
+    """A stage whose result is a model."""
+
+    def locate(self, job: Job) -> tuple[Path, str]:
+        """Its folder, and how a signature names it."""
+        return job[self].path / "model", f"trained@{job[self].origin[-16:-8]}"
+
+
+def with_upstream(stages: Iterable[Stage], seen: set[str] | None = None) -> Iterator[Stage]:
+    """Each stage and all that it needs, once, inputs first."""
     seen = set() if seen is None else seen
-    for artefact in artefacts:
-        if artefact.name not in seen:
-            seen.add(artefact.name)
-            yield from with_upstream(artefact.inputs.values(), seen)
-            yield artefact
+    for stage in stages:
+        if stage.name not in seen:
+            seen.add(stage.name)
+            yield from with_upstream(stage.inputs.values(), seen)
+            yield stage
 
 
 def slugify(text: str) -> str:

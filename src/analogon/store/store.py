@@ -2,26 +2,25 @@
 
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from analogon.errors import AnalogonError
-from analogon.extension import call_factory, own_code
-from analogon.notes import taking_notes
-from analogon.pipeline import kin
-from analogon.store.stage import Artefact
 from analogon.digests import digest, fingerprint
-from analogon.store.migrations import predates
-from analogon.store.stored import Job, Stored, write_manifest
-from analogon.store.watching import data_of, may_resume, watching
+from analogon.errors import AnalogonError
+from analogon.extension import own_code
+from analogon.kinds import Own
+from analogon.notes import taking_notes
 from analogon.progress import notice
+from analogon.store import kin
+from analogon.store.migrations import is_unwatched, predates
+from analogon.store.stage import Facts, Job, Stage
+from analogon.store.stored import Stored, write_manifest
+from analogon.store.watching import data_of, may_resume, watching
 
 # Snakemake deletes a job's declared output before a rerun and after a failure. It is given only this
 # empty file, so that it can never delete a result.
@@ -37,142 +36,130 @@ class Store:
     def folder(self) -> Path:
         return self.results / "store"
 
-    def path(self, artefact: Artefact) -> Path:
-        return self.folder / artefact.name
+    def __getitem__(self, stage: Stage) -> Stored:
+        """Whether it is there or not."""
+        return Stored(self.folder / stage.name)
 
-    def find(self, artefact: Artefact) -> Stored | None:
-        stored = Stored(self.path(artefact))
-        return stored if stored.is_whole() else None
+    def find(self, stage: Stage) -> Stored | None:
+        return stored if (stored := self[stage]).is_whole() else None
 
-    def get(self, artefact: Artefact) -> Stored:
-        """The stored artefact, built in this process with its missing inputs if need be."""
-        if (stored := Stored(self.path(artefact))).is_final():
+    def get(self, stage: Stage) -> Stored:
+        """The stage's artefact, built in this process with its missing inputs if need be."""
+        if (stored := self[stage]).is_final():
             return stored
-        for upstream in artefact.inputs.values():
+        for upstream in stage.inputs.values():
             self.get(upstream)
-        return self.build(artefact.recipe())
+        return self.build(stage)
 
-    def unmark_damaged(self, artefacts: Iterable[Artefact]) -> None:
+    def unmark_damaged(self, stages: Iterable[Stage]) -> None:
         """Have Snakemake rebuild the artefacts that are outdated, or whose files were cut or deleted."""
-        for artefact in artefacts:
-            marker = self.path(artefact) / MARKER
-            if marker.exists() and not (stored := Stored(marker.parent)).is_final():
+        for stored in map(self.__getitem__, stages):
+            if (stored.path / MARKER).exists() and not stored.is_final():
                 if not stored.is_whole():
                     notice(f"{stored.path} is damaged, and will be built again.")
-                marker.unlink(missing_ok=True)
+                (stored.path / MARKER).unlink(missing_ok=True)
 
-    def retire_outdated(self, artefacts: Iterable[Artefact]) -> None:
+    def retire_outdated(self, stages: Iterable[Stage]) -> None:
         """Before a run, so that a job that fails leaves a hole and not an earlier run's number."""
-        for artefact in artefacts:
-            if (stored := self.find(artefact)) and not stored.is_final():
+        for stored in filter(None, map(self.find, stages)):
+            if not stored.is_final():
                 _retire(stored)
 
-    def carry_over(self, artefacts: Iterable[Artefact]) -> None:
+    def carry_over(self, stages: Iterable[Stage]) -> None:
         """Give their new names to costly results that are stored already, so that none waits for a GPU."""
-
-        def is_ready(artefact: Artefact) -> bool:
-            if artefact.stage in ("data", "distractors") and artefact.inputs.keys() <= {"data"}:
-                self.get(artefact)
-            return Stored(self.path(artefact)).is_final()
-
-        for artefact in artefacts:
-            if artefact.is_costly and not self.path(artefact).exists():
-                recipe = artefact.recipe()
+        for stage in stages:
+            if stage.version and not self[stage].path.exists():
                 with suppress(AnalogonError):  # the job that meets it will say so
-                    others = list(filterfalse(_is_unwatched, kin.kin_of(recipe, self.folder)))
+                    others = list(filterfalse(is_unwatched, kin.kin_of(stage.recipe, self.folder)))
+                    inputs = (
+                        self.get(each) if each.is_quick else self[each] for each in stage.inputs.values()
+                    )
                     if (
                         others
-                        and all(map(is_ready, artefact.inputs.values()))
-                        and kin.twin_of(kin.identity(recipe, self._inputs(recipe)), others)
+                        and all(map(Stored.is_final, inputs))
+                        and kin.twin_of(kin.identity(stage.recipe, self._inputs(stage)), others)
                     ):
-                        self.build(recipe)
+                        self.build(stage)
 
-    def build(self, recipe: Mapping[str, Any]) -> Stored:
+    def build(self, stage: Stage, device: str | None = None) -> Stored:
         """Build one artefact from its stored inputs, unless it is there already."""
-        target, name = self.folder / recipe["name"], recipe["name"]
+        name, target = stage.name, self[stage].path
         try:
-            if not Stored(target).is_final():
-                inputs = self._inputs(recipe)
-                identity = kin.identity(recipe, inputs) if recipe["costly"] else None
+            if not self[stage].is_final():
+                identity = kin.identity(stage.recipe, self._inputs(stage)) if stage.version else None
                 # Checkpoints go by identity, so that they outlive a change of name too.
                 work = self.results / "work" / (f"{name.rpartition('-')[0]}-{identity}" if identity else name)
+                # A name of its own, because some cluster file systems lock within one node only.
+                job = Job(self.folder, work / f"out-{uuid.uuid4().hex}", work, device or stage.device)
                 with _locked(work, name):
-                    if not Stored(target).is_final():
-                        self._run(recipe, inputs, identity, work)
+                    if not self[stage].is_final():
+                        self._run(stage, job, identity)
             (target / MARKER).touch()
         except OSError as error:
             raise AnalogonError(
                 f"Cannot build {target}: {error}. Finished results are kept; put that right and run again."
             ) from error
-        return Stored(target)
+        return self[stage]
 
-    def _inputs(self, recipe: Mapping[str, Any]) -> dict[str, Stored]:
-        inputs = {role: Stored(self.folder / name) for role, name in recipe["inputs"].items()}
-        for upstream in inputs.values():
-            if not upstream.is_whole():
-                raise AnalogonError(f"{upstream.path} is missing or damaged. Run again to rebuild it.")
+    def _inputs(self, stage: Stage) -> dict[str, Stored]:
+        inputs = {role: self[upstream] for role, upstream in stage.inputs.items()}
+        for upstream in filterfalse(Stored.is_whole, inputs.values()):
+            raise AnalogonError(f"{upstream.path} is missing or damaged. Run again to rebuild it.")
         return inputs
 
-    def _run(
-        self, recipe: Mapping[str, Any], inputs: dict[str, Stored], identity: str | None, work: Path
-    ) -> None:
-        files = {name: Path(path) for name, (path, _) in recipe["files"].items()}
-        digests = {name: planned for name, (_, planned) in recipe["files"].items()}
-        for name, path in files.items():
-            if digest(path) != digests[name]:
+    def _run(self, stage: Stage, job: Job, identity: str | None) -> None:
+        inputs = self._inputs(stage)
+        for path, planned in stage.recipe["files"].values():
+            if digest(Path(path)) != planned:
                 raise AnalogonError(f"{path} has changed since this run was planned. Run again.")
-        if not may_resume(work):
-            shutil.rmtree(work)
-        # A name of its own, because some cluster file systems lock within one node only.
-        target, out = self.folder / recipe["name"], work / f"out-{uuid.uuid4().hex}"
-        out.mkdir(parents=True)
+        if not may_resume(job.work):
+            shutil.rmtree(job.work)
+        job.out.mkdir(parents=True)
         try:
-            job = Job(recipe["settings"], inputs, files, digests, recipe["hints"], out, work)
-            others = list(kin.kin_of(recipe, self.folder)) if identity else []
+            others = list(kin.kin_of(stage.recipe, self.folder)) if identity else []
             watched: dict[str, str] = {}
-            twin = identity and kin.twin_of(identity, filterfalse(_is_unwatched, others))
-            if identity and not twin and any(map(_is_unwatched, others)):
-                with self._watching(job) as watched:
-                    call_factory(job.settings["factory"], job.settings["options"])
-                others = [o for o in others if not (_is_unwatched(o) and predates(o, data_of(watched)))]
+            twin = identity and kin.twin_of(identity, filterfalse(is_unwatched, others))
+            if identity and not twin and (code := _factory(stage)) and any(map(is_unwatched, others)):
+                with self._watching(code, job) as watched:
+                    code.make()
+                others = [o for o in others if not (is_unwatched(o) and predates(o, data_of(watched)))]
                 twin = kin.twin_of(identity, others)
             if twin:
-                facts = kin.adopt(twin, inputs, out) | ({"watched": watched} if watched else {})
+                facts = kin.adopt(twin, inputs, job.out) | ({"watched": watched} if watched else {})
             else:
-                facts = self._make(recipe, replace(job, kin=tuple(each.path for each in others)))
-            write_manifest(job, recipe, facts, identity)
-            _publish(out, target)
+                facts = self._make(stage, replace(job, kin=tuple(others)))
+            write_manifest(job.out, stage.recipe, inputs.values(), facts, identity)
+            _publish(job.out, self[stage].path)
         except Exception:
-            if not Stored(target).is_final():  # else a second writer finished first, and cleared `work`
+            if not self[stage].is_final():  # else a second writer finished first, and cleared `work`
                 raise
         finally:
-            shutil.rmtree(out, ignore_errors=True)
-        shutil.rmtree(work, ignore_errors=True)
+            shutil.rmtree(job.out, ignore_errors=True)
+        shutil.rmtree(job.work, ignore_errors=True)
 
-    def _make(self, recipe: Mapping[str, Any], job: Job) -> dict[str, Any]:
-        build = resolve_name(recipe["build"])
-        with taking_notes() as notes, self._watching(job) as watched:
-            facts = dict(build(job) or {})
+    def _make(self, stage: Stage, job: Job) -> Facts:
+        code = _factory(stage)
+        with taking_notes() as notes, self._watching(code, job) as watched, job.after:
+            facts = stage.build(job)
         watched = facts.pop("watched", {}) | watched
-        if data := sorted(data_of(watched).values()):
+        if code and (data := sorted(data_of(watched).values())):
             for part, value in facts.get("signature", {}).items():
-                if str(value).startswith(f"{job.settings['factory']}@"):
+                if value == code.identity:
                     facts["signature"][part] = f"{value}+{fingerprint(data)[:8]}"
         return facts | {name: value for name, value in (("notes", notes), ("watched", watched)) if value}
 
     @contextmanager
-    def _watching(self, job: Job) -> Iterator[dict[str, str]]:
-        if "factory" not in job.settings:
+    def _watching(self, code: Own | None, job: Job) -> Iterator[dict[str, str]]:
+        if not code:
             yield {}
             return
         results = None if self.scratch else self.results
-        with own_code(job.settings["factory"]), watching(job.settings, job.work, results) as watched:
+        with own_code(code.name), watching(code.name, code.options, job.work, results) as watched:
             yield watched
 
 
-def _is_unwatched(stored: Stored) -> bool:
-    """Whether a factory made it with no record of its files. It must be loaded to learn which they are."""
-    return "factory" in stored.settings and stored.manifest["format"] == 1
+def _factory(stage: Stage) -> Own | None:
+    return next((m.kind for m in stage.models if isinstance(m.kind, Own) and not m.kind.object_key), None)
 
 
 @contextmanager

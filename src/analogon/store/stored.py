@@ -1,9 +1,9 @@
-"""A finished artefact, its manifest, and the job that makes one."""
+"""An artefact is a stage's result: its files, and their manifest."""
 
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -17,14 +17,8 @@ FORMAT = 2
 MANIFEST = "manifest.json"
 
 _LIBRARIES = (
-    "numpy",
-    "numba",
-    "torch",
-    "transformers",
-    "sentence_transformers",
-    "nltk",
-    "sacrebleu",
-    "jiwer",
+    *("numpy", "numba", "torch", "transformers", "sentence_transformers"),
+    *("nltk", "sacrebleu", "jiwer"),
 )
 
 
@@ -78,50 +72,38 @@ class Stored:
         return self.is_whole() and not self.facts.get("provisional") and is_unchanged(self.watched)
 
 
-@dataclass(frozen=True)
-class Job:
-    """What a stage's build function is given.
-
-    It writes its files into `out` and returns facts for the manifest. The fact "signature", a map, is laid
-    over the signatures of its inputs.
-    """
-
-    settings: Mapping[str, Any]
-    inputs: Mapping[str, Stored]
-    files: Mapping[str, Path]
-    digests: Mapping[str, str]  # of `files`
-    hints: Mapping[str, Any]
-    out: Path
-    work: Path  # for checkpoints: it outlives a killed job, and goes once the artefact is published
-    kin: tuple[Path, ...] = ()  # of a costly artefact: those made in the same way from other inputs
-
-
-def write_manifest(job: Job, recipe: Mapping[str, Any], facts: dict[str, Any], identity: str | None) -> None:
+def write_manifest(
+    out: Path,
+    recipe: Mapping[str, Any],
+    inputs: Collection[Stored],
+    facts: dict[str, Any],
+    identity: str | None,
+) -> None:
     """An artefact has its inputs' signatures, notes and watched files, as well as its own."""
     signature: dict[str, str] = {}
     notes: list[str] = []
     watched: dict[str, str] = {}
-    for upstream in job.inputs.values():
+    for upstream in inputs:
         signature |= upstream.manifest["signature"]
         notes += upstream.notes
         watched |= upstream.watched
     signature |= facts.pop("signature", {})
     # What was made from a server's answers stands no longer than they do.
-    if any(each.facts.get("provisional") and each.manifest["sizes"] for each in job.inputs.values()):
+    if any(each.facts.get("provisional") and each.manifest["sizes"] for each in inputs):
         facts["provisional"] = True
-    files = sorted(path for path in job.out.rglob("*") if path.is_file())
+    files = sorted(path for path in out.rglob("*") if path.is_file())
     manifest = {
         "format": FORMAT,
-        **{name: recipe[name] for name in ("name", "version", "settings", "inputs", "files")},
+        **recipe,
         "identity": identity,
         "facts": facts,
         "signature": {name: value for name, value in signature.items() if value is not None},
         "notes": list(dict.fromkeys([*notes, *facts.get("notes", [])])),
         "watched": watched | facts.get("watched", {}),
         "libraries": {"analogon": __version__} | {n: version(n) for n in _LIBRARIES if n in sys.modules},
-        "sizes": {path.relative_to(job.out).as_posix(): path.stat().st_size for path in files},
+        "sizes": {path.relative_to(out).as_posix(): path.stat().st_size for path in files},
     }
-    (job.out / MANIFEST).write_text(json.dumps(manifest, indent=1))
-    for path in [*files, job.out / MANIFEST]:
+    (out / MANIFEST).write_text(json.dumps(manifest, indent=1))
+    for path in [*files, out / MANIFEST]:
         with path.open("rb") as file:
             os.fsync(file.fileno())

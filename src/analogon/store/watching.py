@@ -16,10 +16,10 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from analogon.digests import digest, fingerprint
 from analogon.errors import AnalogonError
 from analogon.extension import paths_in
 from analogon.imports import imported_by, is_installed
-from analogon.digests import digest, fingerprint
 from analogon.store.listening import Touch, listening
 
 # Built-in models are not run again for a new release of these, and so neither are factories.
@@ -54,7 +54,9 @@ def data_of(watched: Mapping[str, str]) -> dict[str, str]:
 
 
 @contextmanager
-def watching(factory: str, options: Mapping[str, Any], work: Path, results: Path | None) -> Iterator[dict[str, str]]:
+def watching(
+    factory: str, options: Mapping[str, Any], work: Path, results: Path | None
+) -> Iterator[dict[str, str]]:
     """At the end, the state of all that a factory used, as it was when first used.
 
     With no `results`, nothing will be stored, and only what the options name is looked at.

@@ -2,7 +2,6 @@
 
 import shutil
 import uuid
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from math import prod
@@ -16,81 +15,74 @@ from safetensors import safe_open
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
 from analogon.models import hub
-from analogon.store.stage import Artefact, with_upstream
-from analogon.sweep.plan import Cell, Plan
-from analogon.pipeline.rows import labelled_rows
-from analogon.cluster.rules import Rules
-from analogon.store.store import Store
-from analogon.store.stored import Stored
 from analogon.progress import notice
 from analogon.report.contents import report_of
 from analogon.report.formats import latex, markdown, terminal, write_csv
 from analogon.report.leaderboards import comparison_rows
 from analogon.report.page import page
-from analogon.report.results import KINDS, CellFiles, Like, Results, Upstream
+from analogon.report.results import CellFiles, Like, Results, Upstream
 from analogon.report.tables import paper_tables
+from analogon.store.stage import Stage, with_upstream
+from analogon.store.store import Store
+from analogon.sweep.plan import Plan, labelled_rows, labels_of
+from analogon.tasks.registry import TASKS
+from analogon.tasks.task import Cell
 
 SUMMARY = "summary.txt"
 
 
-def collect(plan: Plan, store: Store) -> Results:
-    found = {name: stored for name, artefact in plan.artefacts.items() if (stored := store.find(artefact))}
-    finished = [(cell, found[cell.artefact.name]) for cell in plan.cells if cell.artefact.name in found]
-    tables = {kind: labelled_rows(each for each in finished if each[0].kind == kind) for kind in KINDS}
+def collect(plan: Plan) -> Results:
+    found = {name: stored for name, stage in plan.stages.items() if (stored := plan.store.find(stage))}
+    finished = [(cell, found[cell.stage.name]) for cell in plan.cells if cell.stage.name in found]
+    rows = {task: labelled_rows(each for each in finished if each[0].task is task) for task in TASKS}
     upstream = {
-        name: Upstream(plan.artefacts[name].stage, stored.path, stored.settings, stored.facts)
-        for name, stored in found.items()
+        n: Upstream(plan.stages[n].folder, each.path, each.settings, each.facts) for n, each in found.items()
     }
     load = cache(lambda name: AnalogySet.load(found[name].path))
 
     def files(cell: Cell) -> CellFiles:
-        needed, data = list(with_upstream([cell.artefact])), cell.artefact.inputs["data"].name
-        split = next(each.settings["split"] for each in reversed(needed) if "split" in each.settings)
+        needed, data, split = list(with_upstream([cell.stage])), cell.stage.data.name, cell.stage.split
         analogies = None
         if data in found:
             with suppress(AnalogonError):  # a split that the set lacks is why its cell is a hole
                 split, analogies = load(data).resolve_split(split), load(data).select(split)
-        known = (cell.kind, cell.labels, split or "", analogies)
-        if not (stored := found.get(cell.artefact.name)):
-            return CellFiles(*known, None, stopped_at=next(a.name for a in needed if a.name not in found))
-        made_from = tuple(upstream[each.name] for each in needed[:-1] if each.name in found)
-        parameters = _parameters(cell.artefact.inputs.get("shard0"), found)
-        return CellFiles(
-            *known,
+        if not (stored := found.get(cell.stage.name)):
+            stopped_at = next(each.name for each in needed if each.name not in found)
+            return CellFiles(cell.task, cell.labels, split or "", analogies, None, stopped_at=stopped_at)
+        known = (
+            cell.task,
+            labels_of(cell, stored),
+            split or "",
+            analogies,
             stored.path,
             stored.manifest["signature"],
-            made_from,
-            parameters=parameters,
-            like=Like(**stored.facts.get("like", {})),
         )
+        made_from = tuple(upstream[each.name] for each in needed[:-1] if each.name in found)
+        size = _parameters(cell.stage.inputs.get("shard0"), plan.store)
+        return CellFiles(*known, made_from, parameters=size, like=Like(**stored.facts.get("like", {})))
 
-    return Results(plan.config.name, **tables, cells=tuple(map(files, plan.cells)))
+    return Results(plan.config.name, frozendict(rows), tuple(map(files, plan.cells)))
 
 
-def _parameters(generate: Artefact | None, found: Mapping[str, Stored]) -> int | None:
+def _parameters(generate: Stage | None, store: Store) -> int | None:
     """The size of a generator, from the headers of its weights. It never fetches them."""
-    if generate is None:
-        return None
-    if "model" in generate.files:
-        folder = generate.files["model"].path
-    elif not (source := generate.inputs.get("model")) or source.name not in found:
-        return None
-    elif commit := found[source.name].facts.get("commit"):
-        if not (cached := hub.cached_folder(source.settings["model"], commit)):
+    weights, count = generate.models[0].weights if generate else None, 0
+    if isinstance(weights, Stage):
+        if not (stored := store.find(weights)):
             return None
-        folder = cached
+        commit = stored.facts.get("commit")
+        folder = hub.cached_folder(stored.settings["model"], commit) if commit else stored.path / "model"
     else:
-        folder = found[source.name].path / "model"
-    count = 0
-    for path in folder.glob("*.safetensors"):
-        with safe_open(path, "numpy") as weights:
-            count += sum(prod(weights.get_slice(name).get_shape()) for name in weights.keys())  # noqa: SIM118
+        folder = weights and weights.path
+    for path in folder.glob("*.safetensors") if folder else ():
+        with safe_open(path, "numpy") as file:
+            count += sum(prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
     return count or None
 
 
-def write_run(rules: Rules, allow_holes: bool = False) -> Results:
+def write_run(plan: Plan, allow_holes: bool = False) -> Results:
     """Write the run's folder. Files that the user put there stay."""
-    results, folder = collect(rules.plan, rules.store), rules.run_folder
+    results, folder = collect(plan), plan.folder
     if results.missing() and not allow_holes:
         raise AnalogonError(
             "Some inputs changed while the run was going, or results were deleted. Run again."
@@ -98,10 +90,10 @@ def write_run(rules: Rules, allow_holes: bool = False) -> Results:
     draft = folder / f".draft-{uuid.uuid4().hex}"
     try:
         draft.mkdir(parents=True)
-        write_files(rules.plan, results, draft)
+        write_files(plan, results, draft)
         written = _replace_files(draft, folder)
         if not results.missing():
-            rules.mark_run(written)
+            plan.mark(written)
     except OSError as error:
         raise AnalogonError(f"Cannot write {folder}: {error}. Put that right and run again.") from error
     finally:
@@ -109,15 +101,13 @@ def write_run(rules: Rules, allow_holes: bool = False) -> Results:
     return results
 
 
-def write_partial_run(rules: Rules) -> None:
+def write_partial_run(plan: Plan) -> None:
     """After a failure, write the tables of what did finish, with the holes marked."""
-    holes = sum(not rules.store.find(cell.artefact) for cell in rules.plan.cells)
+    holes = sum(not plan.store.find(cell.stage) for cell in plan.cells)
     # With nothing finished, a folder is written only to take the place of another config's.
-    if holes and (holes < len(rules.plan.cells) or rules.run_folder.exists()):
-        write_run(rules, allow_holes=True)
-        notice(
-            f"{holes} of {len(rules.plan.cells)} cells did not finish. The rest are in {rules.run_folder}."
-        )
+    if holes and (holes < len(plan.cells) or plan.folder.exists()):
+        write_run(plan, allow_holes=True)
+        notice(f"{holes} of {len(plan.cells)} cells did not finish. The rest are in {plan.folder}.")
 
 
 def write_files(plan: Plan, results: Results, folder: Path) -> None:
@@ -129,11 +119,16 @@ def write_files(plan: Plan, results: Results, folder: Path) -> None:
         (folder / name).write_text(text, encoding="utf-8")
 
     write_text(yaml.safe_dump(plan.config.resolved(), sort_keys=False, allow_unicode=True), "config.yaml")
-    for kind in KINDS:
-        if (rows := getattr(results, kind)).num_rows:
-            write_data(rows, kind)
+    for task, rows in results.rows.items():
+        if rows.num_rows:
+            write_data(rows, task.name)
     index = [
-        {"kind": cell.kind, **cell.labels, "split": cell.split, "folder": cell.folder and str(cell.folder)}
+        {
+            "kind": cell.task.name,
+            **cell.labels,
+            "split": cell.split,
+            "folder": cell.folder and str(cell.folder),
+        }
         for cell in results.cells
     ]
     names = dict.fromkeys(name for row in index for name in row)

@@ -1,7 +1,8 @@
 """Asking a solver about a set's analogies, while keeping the answers from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,24 @@ from numpy.typing import NDArray
 from analogon.data.analogies import AnalogySet, Relation
 from analogon.errors import AnalogonError
 from analogon.evaluation.retrieval.space import Ragged, Rows, Space
-from analogon.solvers.protocol import Formula, Matrix, Premises, Probes, Solver, unit
+from analogon.solvers.protocol import (
+    Examples,
+    Formula,
+    Matrix,
+    Premises,
+    Probes,
+    Scoring,
+    Solver,
+    towards,
+    unit,
+)
 
 A, B, C, ANSWER = 1, 2, 4, 8  # the roles that a candidate can have in an analogy
 
 _PROBES_A_BATCH = 384  # enough for the matrix product to run at full speed
+
+
+type Scorer = Callable[[Matrix], Matrix]  # from unit candidates to (analogies, candidates)
 
 
 class Queries(NamedTuple):
@@ -38,6 +52,7 @@ class Batch:
     analogy: Rows  # (roles,) into `numbers`, ascending
     candidate: Rows  # (roles,), ascending within an analogy
     role: Rows  # (roles,) bits
+    scorers: list[Scorer]  # of a solver that scores for itself: the analogies' products with their probes
 
 
 @dataclass(frozen=True)
@@ -45,9 +60,10 @@ class _Part:
     numbers: Rows
     probes: Probes
     roles: list[tuple[Rows, Rows]]  # for a, b, c and the answers: candidates, and their analogies
+    scorer: Scorer | None
 
 
-def batches(analogies: AnalogySet, space: Space, solver: Solver, most: int) -> Iterator[Batch]:
+def batches(analogies: AnalogySet, space: Space, solver: Solver | Scoring, most: int) -> Iterator[Batch]:
     """The analogies whose terms are known, in batches of about `most` or fewer."""
     parts: list[_Part] = []
     first = probes = count = 0
@@ -63,7 +79,9 @@ def batches(analogies: AnalogySet, space: Space, solver: Solver, most: int) -> I
         yield _join(parts, len(space.vectors))
 
 
-def _ask(relation: Relation, first: int, space: Space, solver: Solver, most: int) -> Iterator[_Part]:
+def _ask(
+    relation: Relation, first: int, space: Space, solver: Solver | Scoring, most: int
+) -> Iterator[_Part]:
     rows = space.row[relation.pairs]  # (pairs, 2)
     accepted, pair = Ragged.of(relation.accepted).gather(np.arange(len(rows)))
     answer_rows, which = space.variants.gather(accepted)
@@ -78,32 +96,31 @@ def _ask(relation: Relation, first: int, space: Space, solver: Solver, most: int
     vectors = space.vectors[terms].astype(np.float64) if solver.raw else unit(space.vectors[terms])
     term_of = term_of.reshape(-1, 2)
 
-    for group, examples in _with_examples(solver, known, right, term_of, whole, vectors):
+    for group, examples in _with_examples(solver.examples, known, right, term_of, whole, vectors):
         for start in range(0, len(group), most):
             asked = group[start : start + most]
             premises = np.stack([*term_of[left[asked]].T, term_of[right[asked], 0]])
             shown, abc = np.unique(premises, return_inverse=True)
             a, b, c = abc.reshape(3, -1)
-            probes = solver.probe(Premises(vectors[shown], a, b, c, examples))
+            if isinstance(solver, Scoring):
+                scorer = partial(solver.checked, *vectors[premises], examples)
+                probes = towards(vectors[premises[2]], np.arange(len(asked)))
+            else:
+                scorer, probes = None, solver.probe(Premises(vectors[shown], a, b, c, examples))
             _check(probes, len(asked), vectors.shape[1])
             roles = [space.variants.gather(texts) for texts in relation.quadruples[asked, :3].T]
-            yield _Part(first + asked, probes, [*roles, answers.gather(right[asked])])
+            yield _Part(first + asked, probes, [*roles, answers.gather(right[asked])], scorer)
 
 
 def _with_examples(
-    solver: Solver,
-    known: Rows,
-    right: NDArray[np.int32],
-    term_of: Rows,
-    whole: NDArray[np.bool_],
-    vectors: Matrix,
+    wanted: Examples, known: Rows, right: Rows, term_of: Rows, whole: NDArray[np.bool_], vectors: Matrix
 ) -> Iterator[tuple[Rows, Matrix]]:
     """Groups of analogies, each with the pairs that the solver may fit on for it."""
-    if solver.examples == "none":
+    if wanted == "none":
         yield known, vectors[term_of[:0]]
         return
     unique = np.unique(term_of[whole], axis=0)
-    if solver.examples == "all":
+    if wanted == "all":
         yield known, vectors[unique]
         return
     known = known[np.argsort(right[known], kind="stable")]
@@ -134,8 +151,8 @@ def _join(parts: Sequence[_Part], candidates: int) -> Batch:
     starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
     analogy, candidate = np.divmod(codes[order][starts], candidates)
     numbers = np.concatenate([part.numbers for part in parts])
-    queries = _queries([part.probes for part in parts])
-    return Batch(numbers, queries, analogy, candidate, np.bitwise_or.reduceat(bits[order], starts))
+    queries, scorers = _queries([part.probes for part in parts]), [p.scorer for p in parts if p.scorer]
+    return Batch(numbers, queries, analogy, candidate, np.bitwise_or.reduceat(bits[order], starts), scorers)
 
 
 def _queries(parts: Sequence[Probes]) -> Queries:

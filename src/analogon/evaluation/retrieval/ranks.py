@@ -10,12 +10,18 @@ from threadpoolctl import ThreadpoolController
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
-from analogon.evaluation.retrieval.counting import BLOCK, count_block, same_vectors, score_exactly, squared_lengths
+from analogon.evaluation.retrieval.counting import (
+    BLOCK,
+    count_block,
+    same_vectors,
+    score_exactly,
+    squared_lengths,
+)
 from analogon.evaluation.retrieval.outcomes import SAME_SCORE, SAME_VECTOR, TOP, Ranks
-from analogon.evaluation.retrieval.queries import ANSWER, A, B, Batch, C, Queries, batches
+from analogon.evaluation.retrieval.queries import ANSWER, A, B, Batch, C, batches
 from analogon.evaluation.retrieval.space import Rows, Space
 from analogon.progress import progress
-from analogon.solvers.protocol import Matrix, Solver
+from analogon.solvers.protocol import Matrix, Scoring, Solver, unit
 
 type Vectors = NDArray[np.float32]
 
@@ -61,7 +67,7 @@ class _Tally(NamedTuple):
 def rank(
     analogies: AnalogySet,
     space: Space,
-    solver: Solver,
+    solver: Solver | Scoring,
     distractors: Vectors | None = None,
     kept: int = TOP,
     originals: Originals | None = None,
@@ -77,9 +83,10 @@ def rank(
     # Each thread does its own products and its own counting: BLAS's idle threads would spin beside them.
     blas = ThreadpoolController().select(user_api="blas")
     threads = max((library["num_threads"] for library in blas.info()), default=1)
+    threads = 1 if isinstance(solver, Scoring) else threads  # a user's object may keep state
     running: deque[Future[int]] = deque()
     with (
-        blas.limit(limits=1),
+        blas.limit(limits=1 if threads > 1 else None),
         ThreadPoolExecutor(threads) as workers,
         progress("Ranking", len(analogies), "analogies") as bar,
     ):
@@ -119,7 +126,7 @@ def _rank_batch(
         own = _read_only(originals.items if originals.distractors is None else originals.distractors)
         stretch *= originals.gain / max(_answers(items, rows).length.min(), SAME_VECTOR)
     starts = np.searchsorted(batch.analogy, np.arange(size + 1))
-    for precise in (False, True):
+    for precise in (True,) if batch.scorers else (False, True):
         blank, (above, tied) = (
             Ranks.empty(len(analogy), ranks.top.shape[1]),
             np.zeros((2, len(analogy)), np.int32),
@@ -128,9 +135,9 @@ def _rank_batch(
         tally = _Tally(analogy, bars, answers, *skips, above, tied, blank.top, blank.top_score)
         # Rounding errors add up like a random walk over the width; this is over six times their spread.
         rounding = 2 * SAME_SCORE if precise else 1e-7 * (np.sqrt(items.shape[1]) + 8)
-        if _count(
-            batch.queries, tally, _Bounds(rounding, rounding + SAME_VECTOR * stretch, precise), pool, own
-        ):
+        bounds = _Bounds(rounding, rounding + SAME_VECTOR * stretch, precise)
+        # Nothing is known of how a solver's own score moves with a vector, so every candidate is looked at.
+        if _count(batch, tally, _Bounds(-1, 1e300, True) if batch.scorers else bounds, pool, own):
             break
 
     for counts, into in ((above, ranks.above), (tied, ranks.tied)):
@@ -140,27 +147,31 @@ def _rank_batch(
     premises = ranks.premise_score[numbers].clip(min=-1e9)
     close = (np.abs(top_score[:, :, None] - premises[:, None]) < 10 * rounding).any(axis=2)
     close &= top_score != with_premises[:, None]
-    top_score[close] = score_exactly(
-        batch.queries, pool, np.flatnonzero(close) // top.shape[1], top[close].astype(np.int64)
-    )
+    if not batch.scorers:
+        analogy = np.flatnonzero(close) // top.shape[1]
+        top_score[close] = score_exactly(batch.queries, pool, analogy, top[close].astype(np.int64))
     ranks.top[numbers], ranks.top_score[numbers] = top, top_score
     return size
 
 
-def _count(queries: Queries, tally: _Tally, bounds: _Bounds, pool: Vectors, originals: Vectors) -> bool:
+def _count(batch: Batch, tally: _Tally, bounds: _Bounds, pool: Vectors, originals: Vectors) -> bool:
     """Fill in the tally, or give up if the candidates are too crowded for float32."""
-    kind = np.float64 if bounds.precise else np.float32
+    queries, kind = batch.queries, np.float64 if bounds.precise else np.float32
     probes, weights = queries.probes.astype(kind), queries.squared_weights.astype(kind)
     weighted = bool((weights != 1).any())
     cosines = np.empty((len(probes), BLOCK), kind)
     allowed = 1 << 62 if bounds.precise else _FEW
     for start in range(0, len(pool), BLOCK):
         block = pool[start : start + BLOCK]
-        cast = block.astype(kind, copy=False)
-        products = np.matmul(probes, cast.T, out=cosines[:, : len(block)])
-        squares = weights @ np.square(cast).T if weighted else squared_lengths(cast)
-        scales = np.divide(1, np.sqrt(squares), out=np.full_like(squares, np.nan), where=squares > 0)
-        products *= scales[queries.weighting] if weighted else scales
+        if batch.scorers:
+            cosines[:], known = np.nan, np.flatnonzero(block.any(axis=1))
+            cosines[:, known] = _own_scores(batch, block[known]) if len(known) else 0
+        else:
+            cast = block.astype(kind, copy=False)
+            products = np.matmul(probes, cast.T, out=cosines[:, : len(block)])
+            squares = weights @ np.square(cast).T if weighted else squared_lengths(cast)
+            scales = np.divide(1, np.sqrt(squares), out=np.full_like(squares, np.nan), where=squares > 0)
+            products *= scales[queries.weighting] if weighted else scales
         cosines[:, len(block) :] = np.nan
         allowed += int(_CROWDED * len(block) * len(tally.analogy))
         allowed -= count_block(
@@ -171,6 +182,10 @@ def _count(queries: Queries, tally: _Tally, bounds: _Bounds, pool: Vectors, orig
     return True
 
 
+def _own_scores(batch: Batch, candidates: Vectors) -> Matrix:
+    return np.concatenate([scorer(unit(candidates)) for scorer in batch.scorers])
+
+
 def _answers(vectors: Vectors, rows: Rows) -> _Answers:
     distinct, places = np.unique(rows, return_inverse=True)
     own = vectors[distinct].astype(np.float64)
@@ -179,7 +194,16 @@ def _answers(vectors: Vectors, rows: Rows) -> _Answers:
 
 def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> Matrix:
     """Fill in the premises and the answers, and return the score of each candidate that has a role."""
-    scores = score_exactly(batch.queries, items, batch.analogy, batch.candidate)
+    if batch.scorers:
+        rows, places = np.unique(batch.candidate, return_inverse=True)
+        every, fewer = _own_scores(batch, items[rows]), _own_scores(batch, items[rows[:2]])
+        if np.abs(every[:, :2] - fewer).max() > 1e-3 * np.abs(every).max():
+            raise AnalogonError(
+                "The solver's score of a candidate depends on the others, which come in blocks."
+            )
+        scores = every[batch.analogy, places]
+    else:
+        scores = score_exactly(batch.queries, items, batch.analogy, batch.candidate)
     starts = np.searchsorted(batch.analogy, np.arange(len(batch.numbers)))
 
     def best(eligible: NDArray[np.bool_]) -> tuple[Rows, Matrix, Rows]:
@@ -190,8 +214,8 @@ def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> Matrix:
         )
         return np.where(highest > -np.inf, batch.candidate[at], -1), highest, batch.role[at]
 
-    for column, eligible in enumerate((batch.role == ANSWER, batch.role >= ANSWER)):
-        ranks.answer[batch.numbers, column], ranks.answer_score[batch.numbers, column], _ = best(eligible)
+    for side, eligible in enumerate((batch.role == ANSWER, batch.role >= ANSWER)):
+        ranks.answer[batch.numbers, side], ranks.answer_score[batch.numbers, side], _ = best(eligible)
     for column, bit in enumerate((A, B, C)):
         ranks.premises[batch.numbers, column], score, role = best(batch.role & bit > 0)
         ranks.premise_score[batch.numbers, column] = np.where(role & (ANSWER | bit - 1), -np.inf, score)

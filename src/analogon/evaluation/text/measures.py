@@ -3,11 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 from operator import attrgetter, eq
+from types import SimpleNamespace
 from typing import Any, cast
 
 import jiwer
 import numpy as np
+from nltk.stem import PorterStemmer
+from nltk.translate.meteor_score import meteor_score
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU
@@ -15,7 +19,6 @@ from sacrebleu.metrics import BLEU
 from analogon.data.sample import Analogy
 from analogon.data.words import is_unspaced, is_word, nfc
 from analogon.evaluation.text import wordnet
-from analogon.evaluation.text_meteor import Meteor
 from analogon.evaluation.text.scripts import Splitting
 from analogon.evaluation.text.words import (
     Words,
@@ -81,16 +84,15 @@ def statistics(
     }
 
 
-def corpus_scores(counts: dict[str, NDArray]) -> dict[str, float]:
-    """The scores that are ratios of sums, from the `statistics` of one relation."""
-    length, reference, *correct = counts["ngrams"][:, : 2 + len(ORDERS)].sum(axis=0).tolist()
-    total = counts["ngrams"][:, 2 + len(ORDERS) :].sum(axis=0).tolist()
+def bleu(ngrams: NDArray[np.int64]) -> float:
+    """Of a corpus, from its rows of `statistics`."""
+    length, reference, *counts = ngrams.sum(axis=0).tolist()
+    return BLEU.compute_bleu(counts[:4], counts[4:], length, reference, smooth_method="none").score / 100
+
+
+def edit_f1(counts: dict[str, NDArray]) -> float:
     edits = counts["edits_made"].sum() + counts["edits_needed"].sum()
-    return {
-        "wer": counts["word_errors"].sum() / counts["reference_words"].sum(),
-        "bleu": BLEU.compute_bleu(correct, total, length, reference, smooth_method="none").score / 100,
-        "edit_f1": 2 * counts["edits_right"].sum() / edits if edits else np.nan,
-    }
+    return 2 * counts["edits_right"].sum() / edits if edits else np.nan
 
 
 def lacks_long_ngrams(ngrams: NDArray[np.int64]) -> bool:
@@ -110,23 +112,36 @@ def _words_for(splitting: Splitting, plain: Words, cut: Words) -> WordsFor:
 
 
 def _meteor(cases: Sequence[Case], words_for: WordsFor, synonyms: Any) -> NDArray[np.float64]:
-    meteor, scores = Meteor(synonyms), []
-    for answer, texts in cases:
-        words = words_for(texts)
-        scores.append(max(meteor(words(answer), words(text)) for text in texts))
-    return np.array(scores)
+    """NLTK's. Each word is stemmed and looked up once, and only synsets that could match are shown to it."""
+    stem, references = (
+        cache(PorterStemmer().stem),
+        {texts: list(map(words_for(texts), texts)) for _, texts in cases},
+    )
+    stems = {stem(word.lower()) for own in references.values() for words in own for word in words}
+
+    @cache
+    def synsets(word: str) -> list[Any]:
+        return [each for each in synonyms.synsets(word) if stems.intersection(each.lemma_names()) - {word}]
+
+    tools = {"stemmer": SimpleNamespace(stem=stem), "wordnet": SimpleNamespace(synsets=synsets)}
+    return np.array([meteor_score(references[texts], words_for(texts)(x), **tools) for x, texts in cases])
 
 
 def _word_errors(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int64]:
-    """(cases, 2): the errors against the nearest reference, and its length, in jiwer's words."""
+    """(cases, 2): jiwer's errors against the nearest reference, and its length."""
     words_for = _words_for(splitting, cache(lambda text: jiwer.wer_default(text)[0]), cache(cut_words))
-    rows = []
-    for answer, texts in cases:
-        words = words_for(texts)
-        rows.append(
-            min((Levenshtein.distance(words(text), words(answer)), len(words(text))) for text in texts)
+    wanted = [list(words_for(texts)(text)) for _, texts in cases for text in texts]
+    given = [list(words_for(texts)(answer)) for answer, texts in cases for _ in texts]
+    errors = (
+        sum(
+            max(x.ref_end_idx - x.ref_start_idx, x.hyp_end_idx - x.hyp_start_idx)
+            for x in own
+            if x.type != "equal"
         )
-    return np.array(rows)
+        for own in jiwer.process_words(wanted, given, list, list).alignments
+    )
+    found = zip(errors, map(len, wanted), strict=True)
+    return np.array([min(islice(found, len(texts))) for _, texts in cases])
 
 
 def _ngram_counts(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int64]:

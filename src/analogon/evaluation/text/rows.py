@@ -1,5 +1,6 @@
 """The rows of a generation table: each relation is scored, and relations are then averaged."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,41 +8,34 @@ from numpy.typing import NDArray
 
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.intervals import Resampled, groups
-from analogon.evaluation.text.measures import corpus_scores, lacks_long_ngrams
-
-SCORES = (
-    "exact_match",
-    "wer",
-    "meteor",
-    "bleu",
-    "edit_f1",
-    "copy_a",
-    "copy_b",
-    "copy_c",
-    "no_separator",
-    "truncated",
-    "ceiling",
-    "exact_match_low",
-    "exact_match_high",
-)
+from analogon.evaluation.metrics import Metric
+from analogon.evaluation.text.measures import lacks_long_ngrams
 
 
-def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict[str, NDArray]) -> list[dict[str, Any]]:
+def text_rows(
+    analogies: AnalogySet, numbers: NDArray, counts: dict[str, Any], metrics: Sequence[Metric]
+) -> list[dict[str, Any]]:
     """Rows for the analogies with these ascending `numbers`. A value that is NaN throughout gives None."""
     ends = np.searchsorted(numbers, analogies.starts[1:])
     sizes = np.diff(ends, prepend=0)
     scores = {}
     for relation in np.flatnonzero(sizes).tolist():
         own = {name: v[ends[relation] - sizes[relation] : ends[relation]] for name, v in counts.items()}
-        scores[relation] = {name: _mean(own[name]) for name in SCORES if name in own} | corpus_scores(own)
+        scores[relation] = {
+            m.name: _mean(m.measure(own) if m.measure else own.get(m.name, ())) for m in metrics
+        }
     resampled = Resampled.of(analogies.only(numbers), counts["exact_match"], np.ones(len(numbers), bool))
     rows = []
     for level, group, members in groups(analogies):
         if relations := [relation for relation in members if relation in scores]:
             means = {name: _mean([scores[r][name] for r in relations]) for name in scores[relations[0]]}
             low, high = resampled.interval(relations, macro=True)
-            row = {"level": level, "group": group, "n": int(sizes[relations].sum())} | dict.fromkeys(SCORES)
-            rows.append(row | means | {"exact_match_low": low, "exact_match_high": high})
+            n = int(sizes[relations].sum())
+            rows.append(
+                {"level": level, "group": group}
+                | means
+                | {"n": n, "exact_match_low": low, "exact_match_high": high}
+            )
     return rows
 
 
@@ -52,6 +46,6 @@ def too_short_for_bleu(analogies: AnalogySet, numbers: NDArray, counts: dict[str
 
 
 def _mean(values: Any) -> float | None:
-    known = np.asarray(values, float)
+    known = np.array(values, float, ndmin=1)
     known = known[~np.isnan(known)]
     return float(known.mean()) if len(known) else None

@@ -1,0 +1,106 @@
+"""The commands' options, which come from the schema, and the API's arguments that they stand for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from inspect import Parameter, signature
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+from typer import Option
+
+from analogon import api
+from analogon.config.definitions import REGISTRIES, DistractorSettings
+from analogon.config.schema import keywords
+from analogon.errors import AnalogonError, listed
+from analogon.tasks.registry import TASKS
+
+COMMANDS = frozendict({task.command: task for task in TASKS})
+
+_DISTRACTORS = {"distractors": "file", "neighbours": "neighbours"}
+_SHARED = {name: field for task in TASKS for name, field in keywords(task).items()}
+_SHARED |= {option: DistractorSettings.model_fields[name] for option, name in _DISTRACTORS.items()}
+
+
+def parameters(command: str, names: Sequence[str]) -> Iterator[Parameter]:
+    """A task's command has the settings of the task and of its systems. Any command may name some more."""
+    takes, task = signature(getattr(api, command)).parameters, COMMANDS.get(command)
+    for registry in (each for each in REGISTRIES.values() if each.noun in takes):
+        default = takes[registry.noun].default
+        about = f"One of: {registry.usage}." + f" By default {default}." * isinstance(default, str)
+        kind = list[str] if task else str
+        yield _option(registry.noun, kind, about + " May repeat." * bool(task), default is Parameter.empty)
+    fields = {name: [_SHARED[name]] for name in (*(keywords(task) if task else ()), *names)}
+    for key in task.systems if task else ():
+        fields |= _settings(key)
+    for name, own in fields.items():
+        found = list(dict.fromkeys(leaf for field in own for leaf in leaves(field.annotation)))
+        choices = ", ".join(leaf for leaf in found if isinstance(leaf, str))
+        about = " ".join(dict.fromkeys(f"{field.description}." for field in own if field.description))
+        default = takes[name].default if name in takes and takes[name].default else own[0].default
+        about += f" One of: {choices}." * bool(choices) + f" By default {default}." * bool(default)
+        kind = next((each for each in (bool, int, float) if each in found), str)
+        repeats = get_origin(own[0].annotation) is list
+        yield _option(name, list[str] if repeats else kind, about + " May repeat." * repeats)
+
+
+def arguments(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """A system's setting goes to those of the chosen systems that have it."""
+    given, task = {name: value for name, value in options.items() if value is not None}, COMMANDS.get(command)
+    if columns := given.get("columns"):
+        named = [[part.strip() for part in each.split("=", 1)] for each in columns.split(",")]
+        given["columns"] = {each[0]: each[-1] for each in named if len(each) == 2}
+        if len(given["columns"]) < len(named):
+            raise AnalogonError(
+                "--columns names each role once, with commas between them: a=singular,b=plural."
+            )
+    if distractors := {name: given.pop(option) for option, name in _DISTRACTORS.items() if option in given}:
+        given = (
+            ({"candidates": "distractors"} if "file" in distractors else {})
+            | given
+            | {"distractors": distractors}
+        )
+    for key in task.systems if task else ():
+        registry, chosen = (
+            REGISTRIES[key],
+            {name: given.pop(name) for name in _settings(key) if name in given},
+        )
+        names = given.get(registry.noun) or [
+            signature(getattr(api, command)).parameters[registry.noun].default
+        ]
+        has = {name: registry.kind_of(name, chosen).model_fields for name in names}
+        for name, value in chosen.items():
+            if value != _settings(key)[name][0].default and not any(name in own for own in has.values()):
+                raise AnalogonError(
+                    f"--{name.replace('_', '-')} has no effect on {listed(names)}. Remove it."
+                )
+        given[registry.noun] = [
+            {registry.key: n} | {s: chosen[s] for s in chosen if s in has[n]} for n in names
+        ]
+    return given
+
+
+def leaves(annotation: Any) -> list[Any]:
+    """The types and literal values that it allows."""
+    annotation = getattr(annotation, "__value__", annotation)
+    if get_origin(annotation) in (Union, Literal, list, Annotated):
+        return [leaf for each in get_args(annotation) for leaf in leaves(each) if leaf.__hash__]
+    return [annotation]
+
+
+def _settings(key: str) -> dict[str, list[FieldInfo]]:
+    """Those of a registry's kinds that one word can give."""
+    found = defaultdict(list)
+    for kind in REGISTRIES[key].kinds:
+        for name, field in list(kind.model_fields.items())[1:]:
+            if isinstance(field.default, str | int | float | None):
+                found[name].append(field)
+    return found
+
+
+def _option(name: str, kind: Any, about: str, required: bool = False) -> Parameter:
+    annotation = Annotated[
+        kind if required else kind | None, Option(help=about.replace("`", ""), show_default=False)
+    ]
+    return Parameter(
+        name, Parameter.KEYWORD_ONLY, default=Parameter.empty if required else None, annotation=annotation
+    )

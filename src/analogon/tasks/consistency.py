@@ -1,0 +1,74 @@
+"""Measure how parallel each relation's offsets are."""
+
+from collections.abc import Iterator, Sequence
+
+from analogon.evaluation.metrics import Metric
+from analogon.settings import about
+from analogon.stages.pcs import Pcs
+from analogon.tasks.embedded import OfEncoders
+from analogon.tasks.planner import Planner
+from analogon.tasks.task import Cell
+lazy from analogon.report import plots
+lazy from analogon.report.boards import Board
+lazy from analogon.report.drawing import Figure
+lazy from analogon.report.leaderboards import Leaderboard
+lazy from analogon.report.tables import LEVELS, Row, Table, pivot
+
+
+class Consistency(OfEncoders):
+    name, command, heading, systems = "pcs", "pcs", "Consistency of offsets", ("encoders",)
+    sweep_only = ("pcs", "oov", "seeds")
+    ranked_by, unit = ("pcs", "ocs"), "pairs"
+    metrics = (
+        Metric("n"),
+        Metric("skipped", usual=0),
+        Metric("pcs", "PCS"),
+        Metric("ocs", "OCS"),
+        Metric("nearest_is_b", "b is nearest to a"),
+    )
+
+    pcs: bool = about(True, "Whether to measure PCS, OCS and `nearest_is_b`")
+
+    @property
+    def has_work(self) -> bool:
+        return self.pcs
+
+    def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
+        for encoder, seed, items, options in self.embedded(planner, dataset):
+            labels = {"dataset": dataset, "encoder": encoder, "options": options}
+            stage = Pcs(planner.data(dataset), self.split, items, self.case)
+            yield Cell(
+                Consistency, labels | {"seed": seed if encoder in planner.config.trained else None}, stage
+            )
+
+    @classmethod
+    def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
+        """The SATS paper's Table 4."""
+        renamed = {("category", "all"): "all (category)"}
+        groups = [row for row in rows if row["level"] != "relation"]
+        values = [
+            (row, renamed.get((row["level"], row["group"]), row["group"]), row["pcs"]) for row in groups
+        ]
+        columns = sorted({column for _, column, _ in values}, key=lambda name: (name == "all", name))
+        yield pivot("table4", "Pairing consistency (PCS)", "overall", columns, values)
+        for level in LEVELS[1:]:
+            values = [
+                (row, name, row[name]) for row in rows if row["level"] == level for name in cls.scores()
+            ]
+            yield pivot("table4", cls.heading, level, cls.scores(), values)
+
+    @classmethod
+    def figures(
+        cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]
+    ) -> list[Figure | None]:
+        models = {(entry.model, entry.cell.labels["options"]) for entry in board.finished}
+        scored = [
+            other
+            for other in boards
+            if (other.dataset, other.split) == (board.dataset, board.split)
+            and any(e.candidates and (e.model, e.cell.labels["options"]) in models for e in other.finished)
+        ]
+        return [
+            *(plots.pcs_against_accuracy(board, other) for other in scored[:1]),
+            plots.heat_map(board, "", "pcs"),
+        ]

@@ -1,0 +1,54 @@
+"""From the names in a sweep to stages and models. It uses no network, and loads no model."""
+
+from functools import cache
+from typing import Any
+
+from analogon.config.definitions import REGISTRIES, Definitions
+from analogon.digests import Local
+from analogon.encoders.word_vectors import WordTable
+from analogon.errors import AnalogonError
+from analogon.stages.data import Data
+from analogon.stages.distractors import Distractors
+from analogon.stages.models import model_of
+from analogon.stages.train_t5 import trained_t5
+from analogon.stages.vectors import Vectors
+from analogon.store.stage import Model, Weights
+
+
+class Planner:
+    def __init__(self, config: Definitions) -> None:
+        self.config = config
+        # Each of these may read files for their digests, and is asked for once a cell.
+        self.data, self.distractors = cache(self._data), cache(self._distractors)
+        self.model, self._trained = cache(self._model), cache(self._training)
+        self.model_of = cache(lambda kind: model_of(kind, config.device))
+
+    def trained(self, name: str, dataset: str, seed: int) -> Weights | None:
+        return self._trained(name, dataset, seed) if name in self.config.trained else None
+
+    def _training(self, name: str, dataset: str, seed: int) -> Weights:
+        return trained_t5(self.config.trained[name], self.data(dataset), seed, self.config.device)
+
+    def _data(self, name: str) -> Data:
+        given = self.config.datasets.get(name, name)
+        return Data.of(given) if isinstance(given, str) else Data.of(given.path, given.columns)
+
+    def _model(self, key: str, name: str, trained: Local | Weights | None = None) -> Model[Any]:
+        """A name is looked up in the config's map, and else read as on the command line."""
+        registry, defined = REGISTRIES[key], getattr(self.config, key)
+        if name in defined and not trained:
+            return model_of(defined[name], self.config.device)
+        kind = registry.trained if trained else registry.kind_of(name, {}, *defined)
+        return model_of(kind.model_validate({registry.key: name}), self.config.device, trained)
+
+    def _distractors(self, dataset: str) -> Distractors:
+        data, given = self.data(dataset), self.config.distractors
+        if given.file:
+            return Distractors(data, Local.of(given.file))
+        model = None if given.neighbours == "spelling" else self.model("encoders", given.neighbours)
+        if model and not isinstance(model.kind, WordTable):
+            raise AnalogonError(
+                f"Distractors take their neighbours from 'spelling' or from a word-vector file, and "
+                f"'{given.neighbours}' is neither."
+            )
+        return Distractors(data, None, given.seed, given.per_kind, model and Vectors(model))

@@ -1,0 +1,5 @@
+"""The tasks, in the order of the report."""
+
+from analogon.tasks import consistency, generation, retrieval
+
+TASKS = (retrieval.Retrieval, consistency.Consistency, generation.Generation)

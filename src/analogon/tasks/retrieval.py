@@ -1,0 +1,138 @@
+"""Find each answer among candidates, by an encoder's vectors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from analogon.digests import Local
+from analogon.errors import AnalogonError
+from analogon.evaluation.metrics import Metric
+from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, TOP
+from analogon.models.recipes import EndToEndTraining
+from analogon.models.trained import read_card
+from analogon.settings import about
+from analogon.solvers.protocol import Reranker, SolverKind
+from analogon.stages.cell import Accuracy
+from analogon.stages.embed import Embed, Embedding
+from analogon.stages.rank import Rank
+from analogon.stages.train import TrainSolver
+from analogon.store.stage import Model
+from analogon.tasks.embedded import OfEncoders
+from analogon.tasks.planner import Planner
+from analogon.tasks.task import Cell
+lazy from analogon.report import plots
+lazy from analogon.report.boards import Board
+lazy from analogon.report.drawing import Figure
+lazy from analogon.report.leaderboards import Leaderboard
+lazy from analogon.report.tables import LEVELS, Row, Table, pivot
+
+type Candidates = Literal["neither", "distractors", "premises", "both"]
+
+
+class Retrieval(OfEncoders):
+    name, command, heading, systems = "retrieval", "retrieve", "Retrieval", ("encoders", "solvers")
+    ranked_by, baseline, answer_columns = ("top1", "mrr"), "nearest-c", ("top1", "top2", "top3")
+    # A measure takes the `Outcomes`, and gives a number for each analogy.
+    metrics = (
+        Metric("n"),
+        Metric("correct"),
+        Metric("top1", "Top-1 accuracy", lambda of: of.rank == 1),
+        Metric("top1_low"),
+        Metric("top1_high"),
+        Metric("top5", "Top-5", lambda of: (of.rank >= 1) & (of.rank <= 5)),
+        Metric("mrr", "MRR", lambda of: (of.rank > 0) / of.rank.clip(min=1)),
+        Metric("ceiling", "Ceiling", lambda of: of.rank > 0),
+        Metric("coverage", "Coverage", usual=1),
+        Metric("skipped", usual=0),
+        Metric("pool_size"),
+        Metric("tied", "Lost to ties", lambda of: of.tied, usual=0),
+        Metric("is_a", "", lambda of: of.is_premise[:, 0], usual=0),
+        Metric("is_b", "", lambda of: of.is_premise[:, 1], usual=0),
+        Metric("is_c", "", lambda of: of.is_premise[:, 2], usual=0),
+        Metric("is_distractor", "", lambda of: of.top_is_distractor[:, 0], usual=0),
+    )
+
+    solvers: list[str] | None = about(
+        None, "By default 3cosadd, or an end-to-end model's own. `[]` is PCS alone"
+    )
+    candidates: list[Candidates] = about(
+        [*CANDIDATE_SETS], "What may be chosen besides the set's texts", min_length=1
+    )
+
+    @property
+    def has_work(self) -> bool:
+        return self.solvers != []
+
+    def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
+        for encoder, seed, items, options in self.embedded(planner, dataset):
+            distractors = self.embedding(items.model, planner.distractors(dataset))
+            for name, solver in self._solvers(planner, encoder, items.model):
+                if recipe := solver.kind.recipe:
+                    data, device = planner.data(dataset), planner.config.device
+                    weights = TrainSolver(recipe, seed, device, solver.kind.method, data, items, distractors)
+                    solver = planner.model("solvers", solver.kind.method, weights)
+                labels = {"dataset": dataset, "encoder": encoder, "solver": name}
+                more = {
+                    "options": options,
+                    "seed": seed if recipe or encoder in planner.config.trained else None,
+                }
+                more["saw_answer"] = solver.kind.examples == "all"
+                for stage in self._stages(planner, dataset, items, distractors, solver):
+                    yield Cell(Retrieval, labels | {"candidates": stage.candidates} | more, stage)
+
+    def _solvers(self, planner: Planner, name: str, encoder: Model) -> list[tuple[str, Model[SolverKind]]]:
+        recipe, weights = planner.config.trained.get(name), encoder.weights
+        card = read_card(weights.path) if isinstance(weights, Local) else None
+        if isinstance(recipe, EndToEndTraining):
+            own = recipe.solver
+        elif card and card["task"] == "end-to-end":
+            own = card["solver"]
+        else:
+            return [(each, planner.model("solvers", each)) for each in self._listed("3cosadd")]
+        if stray := [each for each in self._listed(own) if each != own]:
+            raise AnalogonError(
+                f"'{name}' was trained with its own solver, '{own}', and cannot take '{stray[0]}'. "
+                "List it in a sweep with no 'solvers'."
+            )
+        return [(own, planner.model("solvers", own, weights)) for _ in self._listed(own)]
+
+    def _listed(self, default: str) -> list[str]:
+        return [default] if self.solvers is None else self.solvers
+
+    def _stages(
+        self, planner: Planner, dataset: str, items: Embedding, distractors: Embedding, solver: Model
+    ) -> Iterator[Accuracy]:
+        """One for each candidate set, over ranks that they share."""
+        data, texts, kept = planner.data(dataset), planner.distractors(dataset), TOP
+        reranker = reader = None
+        if isinstance(solver.kind, Reranker):
+            (first, kept), reading = solver.kind.shortlisting(), solver.kind.reading()
+            reranker, solver, reader = solver, Model(first), reading and planner.model_of(reading)
+        real = Rank(data, self.split, items, self.case, solver, kept)
+        # A mapping is fitted on all candidates, so adding distractors moves the real ones too.
+        beside = replace(real, distractors=distractors) if solver.kind.maps_vectors else real
+        against = replace(real, distractors=distractors, against_distractors=True)
+        for name in self.candidates:
+            common = data, self.split, Retrieval, name, self.oov
+            if CANDIDATE_SETS[name][1]:
+                added = texts, against, reader and Embed(reader, texts)
+                yield Accuracy(*common, beside, reranker, reader and Embed(reader, data), *added)
+            else:
+                yield Accuracy(*common, real, reranker, reader and Embed(reader, data))
+
+    @classmethod
+    def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
+        """The SATS paper's Table 2."""
+        for level in LEVELS:
+            chosen = [row for row in rows if row["level"] == level]
+            values = [(row, row["candidates"], row["top1"]) for row in chosen]
+            if any(row.get("coverage", 1) < 1 for row in chosen):
+                values += [(row, "coverage", row["coverage"]) for row in chosen if "coverage" in row]
+            title = "Retrieval: top-1 accuracy by candidate set"
+            yield pivot("table2", title, level, (*CANDIDATE_SETS, "coverage"), values)
+
+    @classmethod
+    def figures(
+        cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]
+    ) -> list[Figure | None]:
+        return [plots.candidate_drop(board), plots.landings(board, ranked), plots.adaptive_weights(board)]
