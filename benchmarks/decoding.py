@@ -13,9 +13,8 @@ from ctranslate2.converters import TransformersConverter
 
 from analogon.data.named import read_named
 from analogon.data.sample import sample, spell_out
-from analogon.generators import prompt
 from analogon.generators.decoding import Decoder, Request, Sampling
-from analogon.generators.prompted import Prompted, uses_chat
+from analogon.generators.prompted import Prompted, PromptedModel
 from analogon.generators.protocol import Premises
 from analogon.models import hub
 from analogon.models.language import load_language_model
@@ -80,8 +79,7 @@ def guided(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct", size: int = 32) ->
 
 def _prepare(folder: Path, size: int) -> tuple[Any, Any, Tokens]:
     model, tokenizer = load_language_model(folder, torch.device("cpu"))
-    template, chat = prompt.read_template(prompt.DEFAULT), uses_chat(tokenizer, None)
-    asker = Prompted(Decoder(model), tokenizer, model.config, template, SAMPLED, 200, chat)
+    asker = Prompted(PromptedModel(model=str(folder)), model, tokenizer)
     test = read_named("sats").select("test")
     prompts = [asker.prompt(Premises(q.a, q.b, q.c)) for q in spell_out(test, sample(test, size, seed=0))]
     return model, tokenizer, sorted(prompts, key=len)

@@ -5,7 +5,8 @@ from functools import partial
 lazy from sentence_transformers import SentenceTransformer
 
 from analogon.data.named import read_named
-from analogon.encoders.equal_length import load
+from analogon.encoders.transformer import Transformer
+from analogon.kinds import Place
 from analogon.models import hub
 from analogon.solvers.protocol import unit
 from benchmarks.measure import Result, timed
@@ -18,7 +19,7 @@ def run() -> list[Result]:
     peer_seconds, expected = timed(lambda: peer.encode(texts))
     results = []
     for precision, least, target in (("float32", 0.99999, 1.5), ("int8", 0.98, 2.5)):
-        ours = load(folder, "cpu", precision=precision)
+        ours = Transformer(model=str(folder), precision=precision).load(Place(folder))
         ours.encode(texts[:8])
         seconds, found = timed(partial(ours.encode, texts))
         cosines = (unit(found) * unit(expected)).sum(axis=1)

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 from analogon.config.schema import parse_config
 from analogon.sweep.plan import plan
-from analogon.cluster.rules import Rules
 from analogon.sweep.runs import write_run
 from benchmarks.inputs import made_up_words, random_vectors, sentences, write_pairs, write_vectors
 from benchmarks.measure import Result, in_own_process
@@ -47,9 +46,9 @@ def _run(shape: Shape) -> Counter[str]:
             lines = sentences(words, shape.own_distractors, shape.length, seed=3)
             (folder / "own.txt").write_text("\n".join(map(" ".join, lines)))
             config["distractors"] = {"file": str(folder / "own.txt")}
-        rules = Rules(plan(parse_config(config)), folder)
-        steps = [(each.stage, partial(rules.store.get, each)) for each in rules.plan.artefacts.values()]
-        for stage, step in [*steps, ("report", partial(write_run, rules))]:
+        planned = plan(parse_config(config))
+        steps = [(each.folder, partial(planned.store.get, each)) for each in planned.stages.values()]
+        for stage, step in [*steps, ("report", partial(write_run, planned))]:
             start = time.perf_counter()
             step()
             seconds[stage] += time.perf_counter() - start

@@ -5,7 +5,8 @@ import torch
 
 from analogon.data.distractors import make_distractors, spelling_neighbours, words_of
 from analogon.data.named import read_named
-from analogon.encoders.likelihood import Likelihood, load
+from analogon.encoders.likelihood import Likelihood, Reader
+from analogon.kinds import Place
 from analogon.models import hub
 from benchmarks.measure import Result, timed
 
@@ -29,7 +30,7 @@ def plain(reader: Likelihood, texts: list[str]) -> list[float]:
 
 
 def run() -> list[Result]:
-    reader, sats = load(hub.download(MODEL), "cpu"), read_named("sats").texts
+    reader, sats = Reader(model=MODEL).load(Place(hub.download(MODEL))), read_named("sats").texts
     made = make_distractors(sats, spelling_neighbours(words_of(sats)))
     texts = sorted(
         (each.text for each in made if each.source % EVERY == 0),

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS
 from analogon.cluster.launch import WORKFLOW
+from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS
 from benchmarks.measure import Result, timed
 
 ENCODERS, SOLVERS = 50, 50

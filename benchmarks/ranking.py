@@ -10,7 +10,8 @@ from analogon.data.analogies import AnalogySet, SetBuilder
 from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, combine
 from analogon.evaluation.retrieval.ranks import rank
 from analogon.evaluation.retrieval.space import Space
-from analogon.solvers.registry import formula_solver
+from analogon.solvers.arithmetic import CosAdd
+from analogon.solvers.protocol import Solver
 from benchmarks.measure import Result, in_own_process, timed
 
 WIDTH, DISTRACTORS = 768, 41_200
@@ -37,7 +38,7 @@ def ours() -> tuple[float, dict[str, np.ndarray]]:
     analogies, items, distractors = sats_like()
 
     def all_four() -> dict[str, np.ndarray]:
-        space, solver = Space.of_texts(items, analogies.texts), formula_solver("3cosadd")
+        space, solver = Space.of_texts(items, analogies.texts), Solver(CosAdd(method="3cosadd").probe)
         real, made = rank(analogies, space, solver), rank(analogies, space, solver, distractors)
         return {
             name: combine(real, made if added else None, kept).rank == 1

@@ -14,6 +14,7 @@ from analogon.data.sample import Analogy, spell_out
 from analogon.evaluation.text import wordnet
 from analogon.evaluation.text.measures import statistics
 from analogon.evaluation.text.rows import text_rows
+from analogon.tasks.generation import Generation
 from benchmarks.measure import Result, timed
 
 COMPARED = ("exact_match", "wer", "meteor", "bleu")
@@ -39,7 +40,8 @@ def _compare(kind: str, analogies: AnalogySet, asked: list[Analogy], answers: li
     numbers, synonyms = np.arange(len(asked)), wordnet.load()
     # The reader keeps the synsets that it has read, so after the first repeat both sides find them ready.
     seconds, rows = timed(
-        lambda: text_rows(analogies, numbers, statistics(asked, answers, synonyms)), repeats=2
+        lambda: text_rows(analogies, numbers, statistics(asked, answers, synonyms), Generation.metrics),
+        repeats=2,
     )
     peer_seconds, plain = timed(lambda: _plain(asked, answers))
     np.testing.assert_allclose([rows[0][name] for name in COMPARED], plain, rtol=1e-12)

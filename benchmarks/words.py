@@ -14,7 +14,8 @@ from analogon.data.sample import spell_out
 from analogon.evaluation.retrieval.outcomes import combine
 from analogon.evaluation.retrieval.ranks import rank
 from analogon.evaluation.retrieval.space import Space
-from analogon.solvers.registry import formula_solver
+from analogon.solvers.arithmetic import CosAdd
+from analogon.solvers.protocol import Solver
 from benchmarks.inputs import random_vectors, write_vectors
 from benchmarks.measure import Result, command, in_own_process, timed
 
@@ -44,7 +45,10 @@ def planted(google: AnalogySet, rows: int) -> np.ndarray:
 
 def hits(google: AnalogySet, vectors: np.ndarray) -> np.ndarray:
     space = Space.of_vocabulary(vectors, [[row] for row in range(len(google.texts))])
-    return combine(rank(google, space, formula_solver("3cosadd")), None, keep_premises=False).rank == 1
+    return (
+        combine(rank(google, space, Solver(CosAdd(method="3cosadd").probe)), None, keep_premises=False).rank
+        == 1
+    )
 
 
 def beside_gensim(folder: Path) -> list[Result]:

@@ -4,10 +4,12 @@ import pyarrow.parquet as pq
 import torch
 import transformers
 
+import analogon
+from analogon.config.schema import parse_config
+from analogon.generators.registry import GENERATORS
 from analogon.models import hub
-from analogon.pipeline.generation import GeneratorSettings, plan_generation
-from analogon.stages.models import plan_data
 from analogon.store.store import Store
+from analogon.sweep import plan as planning
 
 FLAN = "google/flan-t5-small"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -114,14 +116,21 @@ def save_tiny_flan(folder):
     return folder
 
 
-def plan(model, data="starter", split="all", sample=None, seed=0, live=None, **settings):
-    generator = GeneratorSettings(model=str(model), **settings)
-    return plan_generation(plan_data(str(data)), generator, split, sample, seed, "cpu", live=live)
+def plan(model, data="starter", split="all", sample=None, seed=0, live=None, device="cpu", **settings):
+    """The stage that scores it."""
+    generator = {"model": str(model), **settings} if live is None else GENERATORS.holding(live, model)
+    sweep = {"datasets": [str(data)], "generators": ["G"], "split": split, "sample": sample, "seeds": [seed]}
+    config = parse_config({"device": device, "generators": {"G": generator}, "sweeps": [sweep]})
+    return planning.plan(config).cells[0].stage
+
+
+def solve(a, b, c, **settings):
+    return analogon.solve(a, b, c, generator=settings, device="cpu")["answer"][0].as_py()
 
 
 def raw_outputs(results, score):
     """What the shards of a planned score wrote, in the order of the analogies."""
-    shards = [Store(results).get(shard) for shard in score.inputs.values() if shard.stage == "generate"]
+    shards = [Store(results).get(shard) for shard in score.shards]
     rows = [row for shard in shards for row in pq.read_table(shard.path / "outputs.parquet").to_pylist()]
     return [row["output"] for row in sorted(rows, key=lambda row: row["analogy"])]
 

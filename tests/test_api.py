@@ -138,7 +138,7 @@ def test_solve_searches_a_vocabulary_or_a_pool(command, tmp_path, vector_file):
         (["--candidates", "some"], "candidates is 'some'"),
         (["--split", "dev"], "split is 'dev'"),
         (["--max-vocab", "0"], "max_vocab is 0"),
-        (["--scale", "3"], "takes --scale"),
+        (["--scale", "3"], "--scale has no effect"),
         (["--distractors", "absent.txt"], "Cannot read .*absent.txt"),
         (["--encoder", "absent:factory"], "Cannot find the module 'absent'"),
     ],

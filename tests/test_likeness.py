@@ -8,12 +8,11 @@ import pytest
 from workflows import ROOT
 
 import analogon
+from analogon.config.schema import parse_config
 from analogon.data import fitted
 from analogon.data.named import STARTER, read_named
 from analogon.errors import AnalogonError
-from analogon.config.schema import parse_config
 from analogon.sweep.plan import plan
-from analogon.cluster.rules import Rules
 from analogon.sweep.runs import write_run
 
 FAULTS = ROOT / "tests/faults"
@@ -30,12 +29,12 @@ def run(folder, *sweeps):
         {name: [*map(str, v)] if name in ("datasets", "encoders") else v for name, v in each.items()}
         for each in sweeps
     ]
-    rules = Rules(plan(parse_config({"results": str(folder / "results"), "sweeps": sweeps})), folder)
-    for cell in rules.plan.cells:
-        rules.store.get(cell.artefact)
-    write_run(rules)
-    return rules.run_folder, lambda name: list(
-        csv.DictReader((rules.run_folder / f"{name}.csv").read_text().splitlines(True))
+    planned = plan(parse_config({"results": str(folder / "results"), "sweeps": sweeps}))
+    for cell in planned.cells:
+        planned.store.get(cell.stage)
+    write_run(planned)
+    return planned.folder, lambda name: list(
+        csv.DictReader((planned.folder / f"{name}.csv").read_text().splitlines(True))
     )
 
 

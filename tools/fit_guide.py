@@ -25,10 +25,12 @@ from analogon.generators.guided.evidence import END, OTHER, Question, Reading, t
 from analogon.generators.guided.generator import Guided, needs_model, prompt
 from analogon.generators.guided.guide import Guide
 from analogon.generators.guided.pieces import Floats, Lexicon, pieces, word, words
-from analogon.generators.plain import copying, outputs_of
+from analogon.generators.plain import Copying, outputs_of
 from analogon.generators.protocol import Generator, Premises
+from analogon.kinds import Place
 from analogon.models import hub
 from analogon.models.language import load_language_model
+from analogon.tasks.generation import Generation
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PER_RELATION = 150
@@ -142,7 +144,8 @@ def validate(name: str, generator: Generator, sets: dict[str, AnalogySet]) -> No
         numbers = sample(part, ABLATION_SAMPLE, seed=0)
         asked = spell_out(part, numbers)
         outputs = outputs_of(generator, [Premises(x.a, x.b, x.c) for x in asked], seed=0)
-        row = text_rows(part, numbers, statistics(asked, [o.text for o in outputs], wordnet.load()))[0]
+        counts = statistics(asked, [o.text for o in outputs], wordnet.load())
+        row = text_rows(part, numbers, counts, Generation.metrics)[0]
         scores = ("exact_match", "exact_match_low", "exact_match_high", "wer", "meteor", "bleu")
         print(f"{name}, {dataset}:", *(f"{score} {row[score]:.3f}" for score in scores), flush=True)
 
@@ -158,7 +161,7 @@ def main(ablate: bool) -> None:
     if not ablate:
         fit(names, made).save(WEIGHTS)
         return
-    validate("copy-c", copying("copy-c"), sets)
+    validate("copy-c", Copying(model="copy-c").load(Place()), sets)
     for name, left_out in LEFT_OUT.items():
         validate(name, Guided(model, tokenizer, fit(names, made, left_out)), sets)
 

@@ -9,12 +9,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from analogon.evaluation.retrieval.reranking import is_answer, shortlists
-from analogon.stages.cell import load_outcomes, load_reading
 from analogon.config.schema import parse_config
+from analogon.evaluation.retrieval.reranking import is_answer, shortlists
+from analogon.solvers import reranked
+from analogon.stages.cell import Accuracy
+from analogon.store.stage import Job
 from analogon.sweep.direct import default_store
 from analogon.sweep.plan import plan
-from analogon.solvers import reranked
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 RUNS = [("sats", "FacebookAI/roberta-base"), ("sats", MINILM), ("starter", MINILM)]
@@ -34,9 +35,11 @@ def examples(dataset: str, encoder: str, offset: bool) -> tuple[np.ndarray, np.n
     config = parse_config({"solvers": {"r": {"method": "reranked", "offset": offset}}, "sweeps": sweeps})
     features, answers = [], []
     for cell in plan(config).cells:
-        inputs = {name: default_store().get(upstream) for name, upstream in cell.artefact.inputs.items()}
-        _, outcomes = load_outcomes(inputs, "both")
-        for group, lists in shortlists(outcomes, load_reading(inputs, outcomes)):
+        store, stage = default_store(), cell.stage
+        assert isinstance(stage, Accuracy)
+        job = Job(store.folder, (scored := store.get(stage).path), scored, "cpu")
+        _, outcomes = stage.outcomes(job)
+        for group, lists in shortlists(outcomes, stage.reading(job, outcomes)):
             some = {name: getattr(lists, name)[::EVERY] for name in ("premises", "candidates", "scores")}
             features.append(np.stack(list(reranked.features(replace(lists, **some)).values()), axis=2))
             answers.append(is_answer(outcomes)[group][::EVERY])

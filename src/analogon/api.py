@@ -239,8 +239,7 @@ def _config(
         top[key] = _defined(key, chosen)
         sweep[key] = list(top[key])
     sweep |= {"datasets": [path], "seeds": [sweep.pop("seed", 0)]}
-    if "encoders" in sweep:
-        sweep |= {"solvers": []} if task is Consistency else {"pcs": False}
+    sweep |= task.alone
     return parse_config(top | {"sweeps": [sweep]}, "arguments")
 
 

@@ -1,9 +1,9 @@
 """A kind of encoder, solver or generator is one class of settings, which loads itself."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -30,11 +30,11 @@ class Source:
 class Place:
     """What a job gives a kind to load itself with."""
 
-    weights: Path  # a folder or file, if it has a `source`
-    identity: str  # how a signature names them
-    device: str
-    work: Path  # it outlives a killed job
-    after: ExitStack  # closed when the job ends
+    weights: Path = Path()  # a folder or file, if it has a `source`
+    identity: str = ""  # how a signature names them
+    device: str = "cpu"
+    work: Path = Path()  # it outlives a killed job
+    after: ExitStack = field(default_factory=ExitStack)  # closed when the job ends
 
 
 class Kind(Settings):
@@ -135,11 +135,10 @@ class Registry[K: Kind]:
 
     @property
     def kinds(self) -> list[type[K]]:
-        def below(kind: type[K]) -> Iterator[type[K]]:
-            for each in kind.__subclasses__():
-                yield from (each, *below(each))
-
-        return sorted((kind for kind in below(self.base) if kind.names), key=lambda kind: kind.patience)
+        found = [self.base]
+        for kind in found:
+            found += [each for each in kind.__subclasses__() if each not in found]
+        return sorted((kind for kind in found if kind.names), key=lambda kind: kind.patience)
 
     @property
     def usage(self) -> str:
@@ -159,12 +158,10 @@ class Registry[K: Kind]:
             return self.base.model_validate({self.key: name} if self.key in given else {})
         kind, own = self.kind_of(name, given), dict(given)
         for key in given.keys() - kind.model_fields.keys():
-            if defaults := [
-                each.model_fields[key].default for each in self.kinds if key in each.model_fields
-            ]:
-                if own.pop(key) not in defaults:
-                    has = ", ".join(each for each in kind.model_fields if each != self.key) or "none"
-                    raise ValueError(f"'{key}' has no effect on '{name}'. Remove it (its settings: {has})")
+            defaults = [each.model_fields[key].default for each in self.kinds if key in each.model_fields]
+            if defaults and own.pop(key) not in defaults:
+                has = ", ".join(each for each in kind.model_fields if each != self.key) or "none"
+                raise ValueError(f"'{key}' has no effect on '{name}'. Remove it (its settings: {has})")
         return kind.model_validate(own)
 
     def holding(self, thing: object, label: str) -> K:

@@ -27,8 +27,13 @@ def parameters(command: str, names: Sequence[str]) -> Iterator[Parameter]:
     for registry in (each for each in REGISTRIES.values() if each.noun in takes):
         default = takes[registry.noun].default
         about = f"One of: {registry.usage}." + f" By default {default}." * isinstance(default, str)
-        kind = list[str] if task else str
-        yield _option(registry.noun, kind, about + " May repeat." * bool(task), default is Parameter.empty)
+        kind: Any = list[str] if task else str
+        yield _option(
+            registry.noun,
+            kind,
+            about + " May repeat." * bool(task),
+            None if isinstance(default, str) else default,
+        )
     fields = {name: [_SHARED[name]] for name in (*(keywords(task) if task else ()), *names)}
     for key in task.systems if task else ():
         fields |= _settings(key)
@@ -97,10 +102,7 @@ def _settings(key: str) -> dict[str, list[FieldInfo]]:
     return found
 
 
-def _option(name: str, kind: Any, about: str, required: bool = False) -> Parameter:
-    annotation = Annotated[
-        kind if required else kind | None, Option(help=about.replace("`", ""), show_default=False)
-    ]
-    return Parameter(
-        name, Parameter.KEYWORD_ONLY, default=Parameter.empty if required else None, annotation=annotation
-    )
+def _option(name: str, kind: Any, about: str, default: Any = None) -> Parameter:
+    option = Option(help=about.replace("`", ""), show_default=False, metavar=name.rpartition("_")[2].upper())
+    annotation: Any = Annotated[kind, option]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
+from loaded import load_encoder
 
 import analogon
 from analogon.encoders import int8
-from analogon.encoders.equal_length import load
 from analogon.errors import AnalogonError
 from analogon.models import hub
 
@@ -39,7 +39,9 @@ def test_a_value_that_is_no_number_is_not_rounded_into_one(value):
 
 def test_vectors_stay_close_to_float32_whatever_their_batch():
     texts = ["The rain stopped before the train left.", "The trains stop, then they leave.", "Owls hunt."]
-    exact, rounded = (load(hub.download(MINILM), "cpu", precision=each) for each in ("float32", "int8"))
+    exact, rounded = (
+        load_encoder(hub.download(MINILM), "cpu", precision=each) for each in ("float32", "int8")
+    )
     together = rounded.encode(texts)
     cosines = (together * exact.encode(texts)).sum(axis=1)
     assert 0.999 < cosines.min() <= cosines.max() < 0.999999
@@ -49,7 +51,7 @@ def test_vectors_stay_close_to_float32_whatever_their_batch():
 def test_a_model_that_is_too_inexact_is_refused(monkeypatch):
     monkeypatch.setattr(int8, "_LARGEST_PAIR", 3)
     with pytest.raises(AnalogonError, match="too inexact in int8"):
-        load(hub.download(MINILM), "cpu", precision="int8")
+        load_encoder(hub.download(MINILM), "cpu", precision="int8")
 
 
 def test_a_model_with_nothing_to_convert_is_refused():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from loaded import load_solver
 
 from analogon.data.analogies import SetBuilder
 from analogon.errors import AnalogonError
@@ -12,7 +13,8 @@ from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, Ranks, combin
 from analogon.evaluation.retrieval.ranks import Originals, rank
 from analogon.evaluation.retrieval.space import Space
 from analogon.solvers.protocol import Solver, from_prediction
-from analogon.solvers.registry import FORMULAS, formula_solver
+
+FORMULAS = ("3cosadd", "3cosmul", "pairdistance", "nearest-c", "3cosavg", "adaptive", "adaptive-heldout")
 
 
 def cos(rows, vector):
@@ -96,7 +98,7 @@ def random_case(seed, width, spread, distractor_count):
 
 def assert_equal_to_naive(case, method, fold=False, **options):
     analogies, items, distractors = case
-    space, solver = Space.of_texts(items, analogies.texts, fold), formula_solver(method, **options)
+    space, solver = Space.of_texts(items, analogies.texts, fold), load_solver(method, **options)
     real, made = rank(analogies, space, solver), rank(analogies, space, solver, distractors)
     expected = list(naive(analogies, items, distractors, method, fold, **options))
     for name, (keep_premises, add_distractors) in CANDIDATE_SETS.items():
@@ -133,7 +135,7 @@ def plain_case(pairs=8, distractors=3000, width=16):
 @pytest.mark.parametrize("method", FORMULAS)
 def test_top_five_are_the_best_of_all_pools(method):
     analogies, items, distractors = plain_case()
-    space, solver = Space.of_texts(items, analogies.texts), formula_solver(method)
+    space, solver = Space.of_texts(items, analogies.texts), load_solver(method)
     found = combine(rank(analogies, space, solver), rank(analogies, space, solver, distractors), True)
     best = np.array([np.argsort(-s)[:5] for _, s in naive(analogies, items, distractors, method, False)])
     assert (found.top + len(items) * found.top_is_distractor).tolist() == best.tolist()
@@ -151,7 +153,7 @@ def test_ties_are_judged_by_the_encoders_vectors_where_a_solver_maps_them():
     analogies, items, _ = plain_case()
     twins = items[1::2] + np.float32(3e-7) * np.sign(items[:-1:2])
     items, twins = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True) for vectors in (items, twins))
-    space, solver = Space.of_texts(items, analogies.texts), formula_solver("3cosadd")
+    space, solver = Space.of_texts(items, analogies.texts), load_solver("3cosadd")
     moved = items[1::2] + 100 * (twins - items[1::2])
     real = rank(analogies, space, solver)
     hits = combine(real, None, False).rank == 1
@@ -163,7 +165,7 @@ def test_ties_are_judged_by_the_encoders_vectors_where_a_solver_maps_them():
 
 def test_a_tie_is_a_miss_and_the_rival_comes_first():
     analogies, items, _ = plain_case()
-    space, solver = Space.of_texts(items, analogies.texts), formula_solver("3cosadd")
+    space, solver = Space.of_texts(items, analogies.texts), load_solver("3cosadd")
     real = rank(analogies, space, solver)
     hits = combine(real, None, False).rank == 1
     tied = combine(real, rank(analogies, space, solver, 2 * items[1::2]), False)
@@ -177,7 +179,7 @@ def test_a_zero_vector_is_unknown_as_a_term_and_never_an_answer():
     analogies, items, _ = plain_case()
     items[3] = 0
     found = combine(
-        rank(analogies, Space.of_texts(items, analogies.texts), formula_solver("3cosadd")), None, True
+        rank(analogies, Space.of_texts(items, analogies.texts), load_solver("3cosadd")), None, True
     )
     assert found.known.tolist() == (analogies.relations[0].quadruples != 3).all(axis=1).tolist()
     assert 3 not in found.top
@@ -189,7 +191,7 @@ def test_a_solver_is_never_shown_the_answer():
 
     def spy(premises):
         seen.append(premises)
-        return formula_solver("3cosadd").probe(premises)
+        return load_solver("3cosadd").probe(premises)
 
     rank(analogies, Space.of_texts(items, analogies.texts), Solver(spy, examples="others", raw=True))
     assert len(seen) == 3
@@ -206,7 +208,7 @@ def test_a_prediction_ranks_as_its_formula_does(tmp_path):
     stored = combine(Ranks.load(tmp_path / "ranks.parquet"), None, True)
     assert (
         stored.rank.tolist()
-        == combine(rank(analogies, space, formula_solver("3cosadd")), None, True).rank.tolist()
+        == combine(rank(analogies, space, load_solver("3cosadd")), None, True).rank.tolist()
     )
 
 

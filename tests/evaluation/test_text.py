@@ -13,9 +13,10 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from analogon.data.sample import Analogy
 from analogon.evaluation.text import wordnet
-from analogon.evaluation.text.measures import corpus_scores, mean_meteor, statistics
 from analogon.evaluation.text.answers import parse_answer
+from analogon.evaluation.text.measures import mean_meteor, statistics
 from analogon.evaluation.text.words import bleu_words, nltk_words
+from analogon.tasks.generation import Generation
 
 WORDS = [
     "The",
@@ -46,6 +47,10 @@ PIECES = [
     "&amp;",
 ]
 words = NLTKWordTokenizer().tokenize
+
+
+def corpus_scores(counts):
+    return {each.name: each.measure(counts) for each in Generation.metrics if each.measure}
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 from language_models import FLAN, SMOL, plan, save_tiny_flan, tiny, tokenizer_of
-from pydantic import ValidationError
 
 import analogon
 from analogon.errors import AnalogonError
@@ -17,9 +16,9 @@ from analogon.generators.guided.pieces import Lexicon, pieces
 from analogon.generators.guided.script import Span, describe, draft
 from analogon.generators.guided.search import Search, decoder_start
 from analogon.generators.protocol import Output, Premises
+from analogon.generators.registry import GENERATORS
 from analogon.models import hub
 from analogon.models.language import load_language_model
-from analogon.pipeline.generation import GeneratorSettings
 
 GUIDE = Guide.load(guided.WEIGHTS)
 EDITS = [
@@ -161,7 +160,7 @@ def test_the_key_covers_the_model_the_guide_and_the_version(folder, tmp_path, mo
 
 def test_planning_imports_no_torch():
     code = (
-        "import sys; from analogon.pipeline import config, plan;"
+        "import sys; from analogon.config import schema as config; from analogon.sweep import plan;"
         "plan.plan(config.parse_config({'sweeps': [{'datasets': ['starter'], 'generators': ['guided:gpt2']}]}));"
         "assert 'torch' not in sys.modules"
     )
@@ -169,9 +168,9 @@ def test_planning_imports_no_torch():
 
 
 def test_a_missing_model_and_idle_settings_are_refused():
-    with pytest.raises(ValidationError, match="name the model to guide"):
-        GeneratorSettings(model="guided:")
-    with pytest.raises(ValidationError, match="'temperature' has no effect"):
-        GeneratorSettings(model="guided:gpt2", temperature=2)
+    with pytest.raises(ValueError, match="name a model after"):
+        GENERATORS.parse({"model": "guided:"})
+    with pytest.raises(ValueError, match="'temperature' has no effect"):
+        GENERATORS.parse({"model": "guided:gpt2", "temperature": 2})
     with pytest.raises(AnalogonError, match="Cannot find the model"):
         plan("guided:./nowhere")

@@ -5,19 +5,19 @@ from language_models import FLAN, SMOL, plan, raw_outputs, save_tiny_flan, tiny,
 from analogon.data.named import read_named
 from analogon.errors import AnalogonError
 from analogon.generators import prompt
-from analogon.generators.decoding import Decoder, Sampling
-from analogon.generators.prompted import Prompted
+from analogon.generators.prompted import Prompted, PromptedModel
 from analogon.generators.protocol import Output, Premises
 from analogon.models import hub
 from analogon.models.language import load_language_model, round_trip
-from analogon.pipeline.generation import VERSION
+from analogon.stages.generate import Generate
 
 CPU = torch.device("cpu")
 
 
 def asker(tokenizer, chat=False, model=None, template="{a} : {b} :: {c} :", limit=20):
-    model = model or tiny("llama")
-    return Prompted(Decoder(model), tokenizer, model.config, template, Sampling(greedy=True), limit, chat)
+    kind = PromptedModel(model="any", greedy=True, max_new_tokens=limit, chat=chat)
+    vars(kind)["template"] = template
+    return Prompted(kind, model or tiny("llama"), tokenizer)
 
 
 def test_braces_and_quotes_in_premises_and_other_braces_in_the_template_stay_text():
@@ -100,8 +100,8 @@ def test_four_bits_give_the_greedy_outputs_of_transformers_in_four_bits():
 
 
 def test_golden_samples_change_only_with_the_version(tmp_path):
-    """If this fails, stored generations are stale: raise VERSION, and record the new samples."""
+    """If this fails, stored generations are stale: raise the version, and record the new samples."""
     (tmp_path / "pairs.tsv").write_text("He walks.\tHe walked.\nShe sings.\tShe sang.\n")
     score = plan(FLAN, tmp_path / "pairs.tsv", max_new_tokens=12)
     samples = ["He then dances.", "The person walks to the news about its new show."]
-    assert (VERSION, raw_outputs(tmp_path, score)) == ("1", samples)
+    assert (Generate.version, raw_outputs(tmp_path, score)) == ("1", samples)

@@ -11,13 +11,12 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from language_models import SMOL, plan, raw_outputs
+from language_models import SMOL, plan, raw_outputs, solve
 from workflows import snakemake
 
 from analogon.errors import AnalogonError
 from analogon.generators.served import SPOT_CHECKS
 from analogon.models import hub
-from analogon.pipeline.generation import GeneratorSettings, solve
 
 KEY = "sk-not-for-any-file"
 
@@ -189,7 +188,7 @@ def test_a_real_server_gives_the_local_models_greedy_answers(tmp_path, real_serv
     (tmp_path / "prompt.txt").write_text("The capital of {a} is {b}. The capital of {c} is")
     for chat in (True, False):
         options = {"prompt": str(tmp_path / "prompt.txt"), "chat": chat, "greedy": True, "max_new_tokens": 8}
-        local = solve("Italy", "Rome", "France", GeneratorSettings(model=SMOL, **options), device="cpu")
-        served = GeneratorSettings(model=f"openai:{folder}", base_url=url, retries=0, **options)
-        assert solve("Italy", "Rome", "France", served) == local
+        local = solve("Italy", "Rome", "France", model=SMOL, **options)
+        served = {"model": f"openai:{folder}", "base_url": url, "retries": 0, **options}
+        assert solve("Italy", "Rome", "France", **served) == local
         assert ("Rome" if chat else "Paris") in local

@@ -8,9 +8,8 @@ import pytest
 from conftest import missing
 
 from analogon.config.schema import parse_config
-from analogon.sweep.plan import plan
-from analogon.cluster.rules import Rules
 from analogon.report.results import Results
+from analogon.sweep.plan import plan
 from analogon.sweep.runs import write_run
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -40,11 +39,11 @@ def finish():
     """Builds a config's cells in this process, less those that `fails` picks, and writes the run's folder."""
 
     def run(folder, config, fails=lambda labels: False):
-        rules = Rules(plan(parse_config({"results": str(folder / "results"), **config})), folder)
-        for cell in rules.plan.cells:
+        planned = plan(parse_config({"results": str(folder / "results"), **config}))
+        for cell in planned.cells:
             if not fails(cell.labels):
-                rules.store.get(cell.artefact)
-        return Run(rules.run_folder, write_run(rules, allow_holes=True))
+                planned.store.get(cell.stage)
+        return Run(planned.folder, write_run(planned, allow_holes=True))
 
     return run
 

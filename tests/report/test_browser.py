@@ -5,6 +5,8 @@ import re
 import pyarrow.parquet as pq
 import pytest
 
+from analogon.tasks.retrieval import Retrieval
+
 
 @pytest.fixture(scope="module")
 def browser(program):
@@ -82,7 +84,7 @@ def test_tabs_and_the_summary_switch_the_leaderboard(page, awkward):
     def best():
         return page.locator("[id^=retrieval] .leaderboard:visible .estimate b").first.inner_text()
 
-    rows = [row for row in awkward.results.retrieval.to_pylist() if row["level"] == "overall"]
+    rows = [row for row in awkward.results.rows[Retrieval].to_pylist() if row["level"] == "overall"]
     tops = {
         name: f"{max(r['top1'] for r in rows if r['candidates'] == name and not r['saw_answer']):.3f}"
         for name in ("neither", "both")

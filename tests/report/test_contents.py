@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from analogon.stages.cell import LANDINGS
 from analogon.report import examples, plots
 from analogon.report.boards import boards_of
 from analogon.report.contents import report_of
 from analogon.report.drawing import captions
 from analogon.report.model_plots import model_size
 from analogon.report.page import page
+from analogon.stages.cell import LANDINGS
+from analogon.tasks.generation import Generation
+from analogon.tasks.retrieval import Retrieval
 
 
 def read(run, name):
@@ -113,7 +115,7 @@ def test_the_examples_shrink_to_their_budget(awkward, monkeypatch):
 
 def test_hundreds_of_systems_give_a_page_that_says_what_it_leaves_out(awkward):
     results, rows, cells = awkward.results, [], []
-    own = [row for row in results.retrieval.to_pylist() if row["candidates"] == "both"]
+    own = [row for row in results.rows[Retrieval].to_pylist() if row["candidates"] == "both"]
     for copy in range(25):
         rows += [row | {"encoder": f"{row['encoder']}{copy}"} for row in own]
         cells += [
@@ -189,7 +191,7 @@ def test_a_trained_model_has_its_curves_its_mark_and_its_size(tmp_path, finish):
     assert tiny.parameters == T5ForConditionalGeneration.from_pretrained(tmp_path / "t5").num_parameters()
     assert copy.parameters is None
 
-    rows = run.results.generation.to_pylist()
+    rows = run.results.rows[Generation].to_pylist()
     rows += [row | {"generator": "huge"} for row in rows if row["generator"] == "tiny"]
     huge = replace(tiny, labels=tiny.labels | {"generator": "huge"}, parameters=11_000_000_000)
     (board,) = boards_of(

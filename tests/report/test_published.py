@@ -7,14 +7,16 @@ import pytest
 import yaml
 from workflows import ROOT
 
+from analogon.config.schema import parse_config
 from analogon.data.analogies import AnalogySet
 from analogon.data.named import read_named
-from analogon.store.stage import with_upstream
-from analogon.config.schema import parse_config
-from analogon.sweep.plan import plan
 from analogon.report.boards import Board, Entry
 from analogon.report.published import KATO, OURS, published_table
 from analogon.report.results import CellFiles, Upstream
+from analogon.store.stage import with_upstream
+from analogon.sweep.plan import plan
+from analogon.tasks.generation import Generation
+from analogon.tasks.retrieval import Retrieval
 
 BERT = {"encoder": "google-bert/bert-base-uncased@86b5e093", "case": "exact", "solver": "3cosadd"}
 
@@ -34,7 +36,7 @@ def beside(kind, analogies, labels, signature, upstream=(), **scores):
 def retrieved(analogies, signature, candidates="neither", upstream=()):
     labels = {"encoder": "E", "solver": "S", "candidates": candidates}
     return [
-        (row["theirs"], row["source"]) for row in beside("retrieval", analogies, labels, signature, upstream)
+        (row["theirs"], row["source"]) for row in beside(Retrieval, analogies, labels, signature, upstream)
     ]
 
 
@@ -44,14 +46,16 @@ def generated(sats, change=lambda config: None, signature=(), **scores):
     config["sweeps"] = [{**sweep, "encoders": []} for sweep in config["sweeps"] if "generators" in sweep]
     change(config)
     for cell in plan(parse_config(config)).cells:
-        name, settings = cell.labels["generator"], cell.artefact.settings
+        name, settings = cell.labels["generator"], cell.stage.recipe["settings"]
         upstream = tuple(
-            Upstream(a.stage, Path(), a.settings, {"commit": "0"} if "revision" in a.settings else {})
-            for a in with_upstream([cell.artefact])
+            Upstream(
+                a.folder, Path(), own := a.recipe["settings"], {"commit": "0"} if "revision" in own else {}
+            )
+            for a in with_upstream([cell.stage])
         )
         parts = {"model": name, "separator": settings["separator"], **dict(signature)}
         rows = beside(
-            "generation", sats.select(settings["split"]), dict(cell.labels), parts, upstream, **scores
+            Generation, sats.select(settings["split"]), dict(cell.labels), parts, upstream, **scores
         )
         found |= {row["system"]: row["theirs"] for row in rows if row["score"] == "wer"}
     return found

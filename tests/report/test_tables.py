@@ -6,17 +6,18 @@ import pytest
 from analogon.report.formats import markdown
 from analogon.report.results import CellFiles, Results
 from analogon.report.tables import paper_tables
+from analogon.tasks.consistency import Consistency
+from analogon.tasks.retrieval import Retrieval
 
-NOTHING = pa.table({})
 LABELS = {"dataset": "mine", "encoder": "E", "options": "", "seed": None}
 OVERALL = {"split": "test", "level": "overall", "group": "all", "signature": "data:x"}
 
 
 def retrieval(*rows, holes=()):
     labels = LABELS | {"solver": "S", "candidates": "neither", "saw_answer": False}
-    cells = tuple(CellFiles("retrieval", labels | hole, "test", None, None) for hole in holes)
+    cells = tuple(CellFiles(Retrieval, labels | hole, "test", None, None) for hole in holes)
     found = pa.Table.from_pylist([labels | OVERALL | {"coverage": 1.0} | row for row in rows])
-    return paper_tables(Results("run", found, NOTHING, NOTHING, cells))[0]
+    return paper_tables(Results("run", {Retrieval: found}, cells))[0]
 
 
 def test_seeds_give_a_mean_and_a_spread():
@@ -57,7 +58,7 @@ def test_a_category_may_have_the_name_of_a_column():
         LABELS | OVERALL | {"level": level, "group": group, "pcs": pcs, "ocs": 0.0, "nearest_is_b": 0.0}
         for level, group, pcs in groups
     ]
-    (row,) = paper_tables(Results("run", NOTHING, pa.Table.from_pylist(rows), NOTHING))[0].rows
+    (row,) = paper_tables(Results("run", {Consistency: pa.Table.from_pylist(rows)}))[0].rows
     assert (row["split"], row["all"], row["all (category)"], row["split (category)"]) == (
         "test",
         0.6,

@@ -7,11 +7,15 @@ import analogon
 from analogon.encoders import likelihood
 from analogon.evaluation.retrieval.outcomes import Outcomes
 from analogon.evaluation.retrieval.reranking import Reading, rerank
-from analogon.solvers.reranked import WORST_DEFICIT, Shortlists, features, rescore
+from analogon.solvers.reranked import WORST_DEFICIT, Reranked, Shortlists, features
 
 # a, b and c; then d, a swap of d, and an unrelated text that is far likelier than either.
 TEXTS = ["he sings", "he never sings", "she runs home", "she never runs home", "never she runs home", "oh"]
 LIKELIHOOD = np.array([[-10, 3], [-14, 4], [-14, 4], [-18, 5], [-24, 5], [-1, 2]], float)
+
+
+def rescore(lists, **settings):
+    return Reranked(method="reranked", **settings).rescore(lists)
 
 
 def shortlist(order=(2, 3, 4, 5)):

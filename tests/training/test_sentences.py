@@ -5,15 +5,16 @@ import pytest
 from transformers import AutoTokenizer
 
 from analogon.errors import AnalogonError
-from analogon.stages.models import plan_data
+from analogon.models.recipes import EndToEndTraining, Warmup
+from analogon.stages.data import Data
+from analogon.stages.train_t5 import trained_t5
 from analogon.store.store import Store
-from analogon.models.recipes import EndToEndTraining, Warmup, plan_trained_model
 from analogon.training.sentences import Sentences, documents, interleave, paragraphs
 
 
 def fetch(tmp_path, model, **warmup):
     settings = EndToEndTraining(model=str(model), warmup=Warmup(batch_size=1, validation_sample=1, **warmup))
-    planned = plan_trained_model(settings, plan_data("starter"), 0, "cpu").inputs["model"].inputs["sentences"]
+    planned = trained_t5(settings, Data.of("starter"), 0, "cpu").inputs["model"].inputs["sentences"]
     stored = Store(tmp_path / "results").get(planned)
     sentences = Sentences(stored.path)
     rows = sentences.take(np.arange(len(sentences.lengths)))

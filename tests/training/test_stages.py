@@ -4,24 +4,25 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
+from loaded import load_encoder
 from planted import sentence_rows, sentence_set, write_sentence_set
 from safetensors.torch import load_file
 
-from analogon.encoders import transformer
+from analogon.config.schema import parse_config
 from analogon.errors import AnalogonError
-from analogon.generators import trained
 from analogon.generators.protocol import Premises
-from analogon.generators.sampling import Sampling
+from analogon.generators.trained import TrainedT5
+from analogon.kinds import Place
 from analogon.models.bottleneck import Bottleneck
+from analogon.models.recipes import EndToEndTraining, Seq2SeqTraining, Warmup
 from analogon.models.trained import read_card
 from analogon.models.trained_solver import load_solver
 from analogon.models.trained_t5 import load_t5, tokenize
-from analogon.config.schema import parse_config
-from analogon.sweep.plan import plan
-from analogon.stages.models import plan_data
-from analogon.store.store import Store
-from analogon.models.recipes import EndToEndTraining, Seq2SeqTraining, Warmup, plan_trained_model
 from analogon.solvers import learned, protocol
+from analogon.stages.data import Data
+from analogon.stages.train_t5 import trained_t5
+from analogon.store.store import Store
+from analogon.sweep.plan import plan
 from analogon.training.task import split_analogies
 
 QUICK = {"epochs": 50, "batch_size": 16, "learning_rate": 5e-3, "validate_every": 50}
@@ -45,11 +46,15 @@ def recipe(kind, folder, model, **changes):
 
 
 def planned(settings, folder, seed=0):
-    return plan_trained_model(settings, plan_data(str(folder / "set.tsv")), seed, "cpu")
+    return trained_t5(settings, Data.of(str(folder / "set.tsv")), seed, "cpu")
 
 
 def build(settings, folder):
     return Store(folder / "results").get(planned(settings, folder))
+
+
+def generator_in(folder, **settings):
+    return TrainedT5(model=str(folder), greedy=True, max_new_tokens=6, **settings).load(Place(folder))
 
 
 def curve(stored, metric="validation_loss"):
@@ -65,22 +70,22 @@ def test_a_copied_model_writes_the_planted_tasks_unseen_answers(kind, folder, ti
     copy = shutil.copytree(build(recipe(kind, folder, tiny_t5), folder).path / "model", tmp_path / "copy")
     analogies = sentence_set()
     texts = np.array(analogies.texts)[split_analogies(analogies, "test")].tolist()
-    generator = trained.load(copy, torch.device("cpu"), Sampling(greedy=True), 6)
+    generator = generator_in(copy)
     outputs = generator.generate([Premises(*terms[:3]) for terms in texts], seed=0)
     assert np.mean([output.text == terms[3] for output, terms in zip(outputs, texts, strict=True)]) > 0.8
-    assert "model" in generator.signature["reduced"]
+    assert "model" in generator.kind.signature(Place(copy))["reduced"]
 
 
 def test_float16_keeps_the_layers_that_overflow_in_float32(folder, tiny_t5):
     model = build(recipe("seq2seq", folder, tiny_t5), folder).path / "model"
-    t5 = trained.load(model, torch.device("cpu"), Sampling(), precision="float16").decoder._model
+    t5 = generator_in(model, precision="float16").decoder._model
     dense = t5.encoder.block[0].layer[-1].DenseReluDense
     assert (t5.lm_head.weight.dtype, dense.wo.weight.dtype) == (torch.float16, torch.float32)
 
 
 def test_seq2seq_encodes_each_pair_once(folder, tiny_t5, monkeypatch):
     model = build(recipe("seq2seq", folder, tiny_t5), folder).path / "model"
-    generator, read = trained.load(model, torch.device("cpu"), Sampling(greedy=True), 6), []
+    generator, read = generator_in(model), []
     encode = generator.decoder.encode
     monkeypatch.setattr(generator.decoder, "encode", lambda inputs: read.extend(inputs) or encode(inputs))
     asked = [Premises("cats eat", "cats eat today", c) for c in ("owls", "dogs run", "bees hum again again")]
@@ -96,7 +101,7 @@ def test_the_warm_up_learns_to_write_a_sentence_from_its_vector(folder, tiny_t5)
     assert curve(warmed)[0] > 2
     assert curve(warmed)[-1] < 0.1
     with pytest.raises(AnalogonError, match="task 'autoencoder', so it cannot be a generator"):
-        trained.load(warmed.path / "model", torch.device("cpu"), Sampling())
+        generator_in(warmed.path / "model")
 
 
 def test_retrieval_gets_the_vector_that_the_decoder_was_trained_on(folder, tiny_t5):
@@ -106,7 +111,10 @@ def test_retrieval_gets_the_vector_that_the_decoder_was_trained_on(folder, tiny_
     whole = Bottleneck(t5, load_solver(model, read_card(model)))
     with torch.no_grad():
         expected = whole.solve(whole.pool(tokenize(tokenizer, texts)), torch.tensor([[0, 1, 2]]))
-    solver, vectors = learned.load(model, "cpu"), transformer.load(model, "cpu").encode(texts)
+    solver, vectors = (
+        learned.TrainedSolver(method=str(model)).load(Place(model)),
+        load_encoder(model).encode(texts),
+    )
     probes = solver.probe(protocol.Premises(vectors, *np.arange(3)[:, None], np.empty((0, 2, 32))))
     assert solver.raw
     np.testing.assert_allclose(probes.vectors, protocol.unit(expected.numpy()), atol=1e-5)
@@ -127,7 +135,7 @@ def test_trained_models_reach_both_tables_marked_as_reduced(folder, tiny_t5):
     for sweep in config["sweeps"]:
         sweep |= {"datasets": [str(folder / "set.tsv")], "candidates": ["neither"], "pcs": False}
     cells = [cell for cell in plan(parse_config(config)).cells if cell.labels.get("generator") != "copy-c"]
-    stored = [Store(folder / "results").get(cell.artefact) for cell in cells]
+    stored = [Store(folder / "results").get(cell.stage) for cell in cells]
     assert [each.manifest["signature"]["reduced"] for each in stored] == ["model+warmup"] * 2 + ["steps"] * 2
     assert len({each.signature for each in stored}) == 4
     assert pq.read_table(stored[1].path / "rows.parquet")["exact_match"][0].as_py() > 0.8
@@ -150,7 +158,7 @@ def test_two_processes_train_as_one_does(folder, tiny_t5, tmp_path):
 
 def test_variants_sets_and_seeds_share_one_warm_up_and_machines_change_no_name(folder, tiny_t5):
     first = planned(recipe("abelian", folder, tiny_t5), folder)
-    other = plan_trained_model(recipe("3cosadd", folder, tiny_t5), plan_data("starter"), 7, "cuda")
+    other = trained_t5(recipe("3cosadd", folder, tiny_t5), Data.of("starter"), 7, "cuda")
     assert first.inputs["model"].name == other.inputs["model"].name
     elsewhere = recipe("abelian", folder, tiny_t5, gpus=4, batch_tokens=99, checkpoint_minutes=1)
     assert planned(elsewhere, folder).name == first.name

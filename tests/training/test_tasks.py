@@ -7,14 +7,14 @@ from planted import sentence_rows, sentence_set, vector_set
 from analogon.evaluation.retrieval.space import Space
 from analogon.models.trained_solver import new_solver
 from analogon.models.trained_t5 import load_t5
-from analogon.models.recipes import VERSION
+from analogon.stages.train import Train
 from analogon.training import sentences
 from analogon.training.loop import train
 from analogon.training.solver import SolverTask
 from analogon.training.task import Schedule
 from analogon.training.text import AutoencoderTask, EndToEndTask, Seq2SeqTask
 
-# Validation losses. A change that moves them changes what a stored model means: raise VERSION.
+# Validation losses. A change that moves them changes what a stored model means: raise the version.
 PINNED = {
     "1": {
         "feedforward": -0.23507,
@@ -41,7 +41,7 @@ def make(kind, model, folder):
     return AutoencoderTask(t5, tokenizer, sentences.Sentences(folder), 8)
 
 
-@pytest.fixture(params=PINNED[VERSION])
+@pytest.fixture(params=PINNED[Train.version])
 def kind(request, nltk_path):
     if request.param == "end-to-end":
         nltk_path("corpora/wordnet")
@@ -56,7 +56,7 @@ def run(make_task, work):
 def test_six_steps_give_the_pinned_loss(kind, tiny_t5, tmp_path):
     _, history = run(lambda: make(kind, tiny_t5, tmp_path), tmp_path)
     losses = [value for _, metric, value in history.curves if metric == "validation_loss"]
-    assert losses[-1] == pytest.approx(PINNED[VERSION][kind], rel=1e-3)
+    assert losses[-1] == pytest.approx(PINNED[Train.version][kind], rel=1e-3)
 
 
 def test_every_task_resumes_to_the_same_weights(kind, tiny_t5, tmp_path):

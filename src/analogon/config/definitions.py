@@ -1,6 +1,7 @@
 """The top level of a config: what a sweep's names stand for."""
 
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PlainValidator, PositiveInt, SerializeAsAny, model_validator
 
@@ -8,11 +9,13 @@ from analogon.encoders.protocol import EncoderKind
 from analogon.encoders.registry import ENCODERS
 from analogon.generators.protocol import GeneratorKind
 from analogon.generators.registry import GENERATORS
+from analogon.kinds import Registry
 from analogon.models.recipes import TrainedModel
 from analogon.settings import Device, Settings, about
 from analogon.solvers.protocol import SolverKind
 from analogon.solvers.registry import SOLVERS
 
+REGISTRIES: Mapping[str, Registry[Any]]
 REGISTRIES = frozendict(encoders=ENCODERS, solvers=SOLVERS, generators=GENERATORS)
 
 type Encoder = SerializeAsAny[Annotated[EncoderKind, PlainValidator(ENCODERS.parse)]]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import yaml
-from pydantic import Field, ValidationError, create_model, model_validator
+from pydantic import ValidationError, create_model, model_validator
 from pydantic.fields import FieldInfo
 
 from analogon.config.definitions import Dataset, Definitions
@@ -69,8 +69,7 @@ def keywords(task: type[Task]) -> dict[str, FieldInfo]:
         if name not in ("datasets", *task.systems, *task.sweep_only)
     }
     if seeds := own.pop("seeds", None):
-        own["seed"] = Field(0, description=seeds.description)
-        own["seed"].annotation = int
+        own["seed"] = FieldInfo(annotation=int, default=0, description=seeds.description)
     return own
 
 

@@ -57,7 +57,6 @@ class Likelihood:
         self.truncated += len(line) > self.limit
         return line[: self.limit]
 
-    @torch.inference_mode()
     def _read(self, lines: Sequence[Tokens]) -> list[float]:
         nodes: dict[Tokens, int] = {}
         paths = [[nodes.setdefault(line[:n], len(nodes)) for n in range(1, len(line))] for line in lines]
@@ -68,7 +67,7 @@ class Likelihood:
                 apart[np.ix_(path, path)] = ~np.tri(len(path), dtype=bool)
             inputs["attention_mask"] = torch.from_numpy(apart)[None, None] * torch.finfo().min
             inputs["position_ids"] = torch.tensor([[len(node) - 1 for node in nodes]])
-        with OneDnnLinear():
+        with torch.inference_mode(), OneDnnLinear():
             placed = {name: each.to(self.model.device) for name, each in inputs.items()}
             scores = self.model(**placed, use_cache=False).logits[0].log_softmax(dim=1)
         steps = scores[[n for path in paths for n in path], [token for line in lines for token in line[1:]]]

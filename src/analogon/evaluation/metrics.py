@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 
 @dataclass(frozen=True)
@@ -14,5 +14,5 @@ class Metric:
     usual: float | None = None  # it is shown only where some system departs from this
 
 
-class Measured(Protocol):
+class Measured:
     metrics: ClassVar[tuple[Metric, ...]]

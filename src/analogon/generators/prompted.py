@@ -3,9 +3,8 @@
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date
-from importlib.util import find_spec
+from functools import partial
 from typing import Any, Literal, Self
 
 from pydantic import PositiveInt, model_validator
@@ -16,7 +15,7 @@ from analogon.generators.prompt import BLANK_LINE, Prompting, fill
 from analogon.generators.protocol import Output, Premises
 from analogon.kinds import Place
 from analogon.settings import about
-lazy from analogon.generators.decoding import Decoder, Request, Sampling
+lazy from analogon.generators.decoding import Decoder, Request
 lazy from analogon.generators.ranks import RankStepper
 lazy from analogon.models import sharding
 lazy from analogon.models.language import as_text, decode_tokens, load_language_model, marked_ids, round_trip
@@ -66,62 +65,42 @@ class PromptedModel(Decoded, Prompting):
         return super().keyed() | {"kind": "prompted"} | self.values("chat", "template")
 
     def load(self, place: Place) -> Prompted:
-        named, stepper = (place.weights, choose_device(place.device), self.precision, self.trusted), None
+        named = place.weights, choose_device(place.device), self.precision or "float32", self.trusted
         if self.ranks:
-            if find_spec("deepspeed") is None:
-                raise AnalogonError(
-                    "'placement: deepspeed' needs DeepSpeed. Run `pip install 'analogon[deepspeed]'`."
-                )
             model, tokenizer = sharding.load_across_ranks(*named, ranks=self.ranks)
-            stepper = RankStepper(model)
-        elif self.placement == "device_map":
-            offload = place.work / f"offload-{uuid.uuid4().hex}"
-            spread = sharding.device_map(named[1], self.gpus, self.max_memory, offload)
-            model, tokenizer = load_language_model(*named, placement=spread)
         else:
-            model, tokenizer = load_language_model(*named)
-        decoder, chat = Decoder(model, self.batch_size, stepper), uses_chat(tokenizer, self.chat)
-        return Prompted(decoder, tokenizer, model.config, self.template, self.sampling, self.limit, chat)
+            offload, spreads = place.work / f"offload-{uuid.uuid4().hex}", self.placement == "device_map"
+            spread = sharding.device_map(named[1], self.gpus, self.max_memory, offload) if spreads else None
+            model, tokenizer = load_language_model(*named, placement=spread)
+        return Prompted(self, model, tokenizer)
 
 
-@dataclass(frozen=True)
 class Prompted:
-    decoder: Decoder
-    tokenizer: Any
-    config: Any
-    template: str
-    sampling: Sampling
-    max_new_tokens: int
-    chat: bool
-
-    @property
-    def signature(self) -> dict[str, str]:
-        return {"chat": "yes"} if self.chat else {}
+    def __init__(self, kind: PromptedModel, model: Any, tokenizer: Any) -> None:
+        if kind.chat and not tokenizer.chat_template:
+            raise AnalogonError("The model has no chat template. Remove 'chat: true'.")
+        self.kind, self.config, self.tokenizer = kind, model.config, tokenizer
+        self.decoder = Decoder(model, kind.batch_size, RankStepper(model) if kind.ranks else None)
+        self.chat = bool(tokenizer.chat_template) and kind.chat is not False
+        self.signature, self.round_trip = {"chat": "yes"} if self.chat else {}, partial(round_trip, tokenizer)
 
     def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
         requests = [Request(self.prompt(each)) for each in premises]
         continues = not (self.chat or self.config.is_encoder_decoder)
         stop = self._reached_blank_line if continues else None
-        completions = self.decoder.decode(requests, self.sampling, self.max_new_tokens, seed, stop)
+        completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, seed, stop)
         texts = [decode_tokens(self.tokenizer, completion.tokens) for completion in completions]
         return [
             Output(text.partition(BLANK_LINE)[0] if continues else text, completion.truncated)
             for text, completion in zip(texts, completions, strict=True)
         ]
 
-    def round_trip(self, texts: Sequence[str]) -> list[str]:
-        return round_trip(self.tokenizer, texts)
-
     def prompt(self, premises: Premises) -> list[int]:
-        text = fill(self.template, Premises(*(as_text(self.tokenizer, premise) for premise in premises)))
+        text = fill(self.kind.template, Premises(*(as_text(self.tokenizer, premise) for premise in premises)))
         if self.chat:
-            undated = _NOW.sub(
-                lambda call: repr(_TODAY.strftime(call[2])), self.tokenizer.get_chat_template()
-            )
-            messages = [{"role": "user", "content": text}]
-            text = self.tokenizer.apply_chat_template(
-                messages, chat_template=undated, add_generation_prompt=True, tokenize=False
-            )
+            template = _NOW.sub(lambda now: repr(_TODAY.strftime(now[2])), self.tokenizer.get_chat_template())
+            options = {"chat_template": template, "add_generation_prompt": True, "tokenize": False}
+            text = self.tokenizer.apply_chat_template([{"role": "user", "content": text}], **options)
         tokens = marked_ids(self.tokenizer, text, special=not self.chat)
         if len(tokens) > (room := self._room()):
             raise AnalogonError(
@@ -134,14 +113,7 @@ class Prompted:
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
         if not positions:
             return LONGEST_PROMPT
-        return positions if self.config.is_encoder_decoder else max(0, positions - self.max_new_tokens)
+        return positions if self.config.is_encoder_decoder else max(0, positions - self.kind.limit)
 
     def _reached_blank_line(self, tokens: list[int]) -> bool:
         return BLANK_LINE in decode_tokens(self.tokenizer, tokens[-len(BLANK_LINE) :])
-
-
-def uses_chat(tokenizer: Any, chat: bool | None) -> bool:
-    """By default, a model that has a chat template is asked through it."""
-    if chat and not tokenizer.chat_template:
-        raise AnalogonError("The model has no chat template. Remove 'chat: true'.")
-    return bool(tokenizer.chat_template) if chat is None else chat

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from pydantic import model_validator
 
-from analogon.errors import AnalogonError
 from analogon.kinds import Kind, Place
 from analogon.settings import about
 
@@ -47,7 +46,7 @@ class GeneratorKind(Kind):
     @model_validator(mode="after")
     def _is_named(self) -> Self:
         if self.model.endswith(":"):
-            raise AnalogonError(f"Name a model after '{self.model}', as in {self.names[0]}.")
+            raise ValueError(f"name a model after '{self.model}', as in {self.names[0]}")
         return self
 
     @property

@@ -1,7 +1,6 @@
 """The models that Analogon trains, as generators: Seq2Seq and end-to-end."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +10,7 @@ from analogon.generators.local import Decoded
 from analogon.generators.protocol import Output, Premises
 from analogon.kinds import Place
 from analogon.models.trained import CARD, require_card
-lazy from analogon.generators.decoding import Decoder, Request, Sampling
+lazy from analogon.generators.decoding import Decoder, Request
 lazy from analogon.models.language import decode_tokens, round_trip
 lazy from analogon.models.placement import choose_device
 lazy from analogon.models.trained_solver import load_solver
@@ -35,32 +34,26 @@ class TrainedT5(Decoded):
         return super().keyed() | {"kind": "trained"}
 
     def load(self, place: Place) -> TrainedGenerator:
-        card, device = require_card(place.weights, "a generator", *_TASKS), choose_device(place.device)
-        t5, tokenizer = load_t5(place.weights, self.precision or "float32")
-        solver = load_solver(place.weights, card).to(device) if card["task"] == "end-to-end" else None
-        return TrainedGenerator(
-            tokenizer, Decoder(t5.to(device), self.batch_size), solver, self.sampling, self.limit
-        )
+        return TrainedGenerator(self, place.weights, choose_device(place.device))
 
     def signature(self, place: Place) -> dict[str, Any]:
         trained = dict(require_card(place.weights, "a generator", *_TASKS)["signature"])
         return {"training_seed": trained.pop("seed", None)} | trained | super().signature(place)
 
 
-@dataclass(frozen=True)
 class TrainedGenerator:
     """Each distinct input is encoded once a call: a pair for Seq2Seq, a sentence for end-to-end."""
 
-    tokenizer: Any
-    decoder: Decoder
-    solver: torch.nn.Module | None  # None for Seq2Seq
-    sampling: Sampling
-    max_new_tokens: int
+    def __init__(self, kind: TrainedT5, folder: Path, device: torch.device) -> None:
+        card = require_card(folder, "a generator", *_TASKS)
+        t5, self.tokenizer = load_t5(folder, kind.precision or "float32")
+        self.kind, self.decoder = kind, Decoder(t5.to(device), kind.batch_size)
+        self.solver = load_solver(folder, card).to(device) if card["task"] == "end-to-end" else None
 
     def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
         with torch.inference_mode():
             requests = self._requests(premises) if premises else []
-        completions = self.decoder.decode(requests, self.sampling, self.max_new_tokens, seed)
+        completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, seed)
         return [Output(decode_tokens(self.tokenizer, each.tokens), each.truncated) for each in completions]
 
     def _requests(self, premises: Sequence[Premises]) -> list[Request]:

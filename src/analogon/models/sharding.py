@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from analogon.errors import AnalogonError
 from analogon.models.language import load_language_model
 
 
-def device_map(device: torch.device, gpus: int, limits: Mapping[str, str], offload: Path) -> dict[str, Any]:
+def device_map(device: torch.device, gpus: int, limits: Mapping[Any, str], offload: Path) -> dict[str, Any]:
     """Arguments of `from_pretrained` that fill the job's GPUs, then the CPU's memory, then the disk."""
     free = get_max_memory()
     # A fifth of each GPU is left for the batch.
@@ -31,7 +32,9 @@ def load_across_ranks(
     The model is loaded whole into the host's memory and then cut up. Loading it straight into slices, as
     transformers offers, ties Flan-T5's output layer to its embeddings, and it then writes nonsense.
     """
-    deepspeed = _join_ranks(device, ranks)
+    if find_spec("deepspeed") is None:
+        raise AnalogonError("'placement: deepspeed' needs DeepSpeed: pip install 'analogon[deepspeed]'.")
+    _join_ranks(device, ranks)
     model, tokenizer = load_language_model(folder, torch.device("cpu"), precision, trusted)
     config = {
         "train_micro_batch_size_per_gpu": 1,
@@ -49,7 +52,7 @@ def load_across_ranks(
     return model, tokenizer
 
 
-def _join_ranks(device: torch.device, ranks: int) -> Any:
+def _join_ranks(device: torch.device, ranks: int) -> None:
     on_gpus = bool(_gpus(device, ranks))
     os.environ["DS_ACCELERATOR"] = "cuda" if on_gpus else "cpu"
     for library in ("GLOO", "NCCL"):  # all ranks are on one machine, so none listens to the network
@@ -63,7 +66,6 @@ def _join_ranks(device: torch.device, ranks: int) -> Any:
         raise AnalogonError(
             f"{started} ranks started, not {ranks}. Start the job without a launcher of its own."
         )
-    return deepspeed
 
 
 def _gpus(device: torch.device, wanted: int) -> range:

@@ -8,16 +8,15 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from analogon.data.analogies import AnalogySet
-from analogon.evaluation.metrics import Metric
+from analogon.evaluation.metrics import Measured
 
 
-class Reported:
+class Reported(Measured):
     """What the report asks of a task."""
 
     name: ClassVar[str]  # of its files
     heading: ClassVar[str]
     systems: ClassVar[tuple[str, ...]]  # the keys of a sweep that list what is scored
-    metrics: ClassVar[tuple[Metric, ...]]
     ranked_by: ClassVar[tuple[str, str]]  # its score, and that which breaks a tie
     unit: ClassVar[str] = "analogies"  # what `n` counts
     baseline: ClassVar[str] = ""  # the system that ignores a and b. A task with none has no leaderboard

@@ -60,13 +60,13 @@ class Solver:
 class Scoring:
     """A solver that scores each block of candidates itself. It can be any formula, and is slower than probes."""
 
-    score: Callable[[Matrix, Matrix, Matrix, Matrix, Matrix], Any]  # (a, b, c, candidates, examples)
+    score: Callable[..., Any]  # (a, b, c, candidates, examples)
     examples: Examples = "none"
     batch, raw = 256, False
 
-    def checked(self, a: Matrix, b: Matrix, c: Matrix, examples: Matrix, candidates: Matrix) -> Matrix:
-        scores = np.asarray(self.score(a, b, c, candidates, examples), dtype=np.float64)
-        if scores.shape != (wanted := (len(a), len(candidates))):
+    def checked(self, premises: Matrix, examples: Matrix, candidates: Matrix) -> Matrix:
+        scores = np.asarray(self.score(*premises, candidates, examples), dtype=np.float64)
+        if scores.shape != (wanted := (len(premises[0]), len(candidates))):
             raise AnalogonError(
                 f"The solver returned shape {scores.shape}, not (analogies, candidates): {wanted}."
             )

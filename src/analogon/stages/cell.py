@@ -44,9 +44,9 @@ class Accuracy(OfSplit):
     task: type[Measured]
     candidates: str
     oov: str
-    items: Rank
     reranker: Model[Reranker] | None
     likelihood: Embed | None  # of the set's texts, for the reranker
+    items: Rank
     # These are for a candidate set that has distractors.
     texts: Distractors | None = None
     distractors: Rank | None = None
@@ -94,9 +94,9 @@ class Accuracy(OfSplit):
         return {"signature": signature, "like": like, "labels": {"saw_answer": items.facts["saw_answer"]}}
 
     def outcomes(self, job: Job) -> tuple[AnalogySet, Outcomes]:
-        items = Ranks.load(job[self.items].path / "ranks.parquet")
-        distractors = self.distractors and Ranks.load(job[self.distractors].path / "ranks.parquet")
-        outcomes = combine(items, distractors, keep_premises=CANDIDATE_SETS[self.candidates][0])
+        pools = (self.items, self.distractors)
+        items, *added = (Ranks.load(job[pool].path / "ranks.parquet") for pool in pools if pool)
+        outcomes = combine(items, added[0] if added else None, CANDIDATE_SETS[self.candidates][0])
         if not outcomes.known.any():
             raise nothing_known("analogy", job[self.items].facts["lacking"])
         return self.data.load(job).select(self.split), outcomes

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -33,8 +33,8 @@ class LookUp(Embedding):
         return Vectors(self.model)
 
     @property
-    def pooling(self) -> str:
-        return self.model.kind.pooling.replace("auto", "sum")
+    def pooling(self) -> Literal["sum", "fasttext"]:
+        return "sum" if self.model.kind.pooling == "auto" else self.model.kind.pooling
 
     def keyed(self) -> dict[str, Any]:
         return super().keyed() | {"vectors": self.vectors, "pooling": self.pooling}

@@ -49,7 +49,7 @@ def weights_of(source: Source) -> Local | Fetch:
 
 def model_of[K: Kind](kind: K, device: str, trained: Local | Weights | None = None) -> Model[K]:
     kind, device = kind.planned(device)
-    return Model(kind, trained or (kind.source and weights_of(kind.source)), device)
+    return Model(kind, trained or (weights_of(kind.source) if kind.source else None), device)
 
 
 def weight_bytes(path: Path) -> int:

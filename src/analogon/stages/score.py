@@ -56,7 +56,7 @@ class Scoring(OfSplit):
         _note_short(too_short_for_bleu(analogies, numbers, counts))
         if synonyms is not None and other_language(splitting.references):
             note(
-                "METEOR's stems and synonyms are English, and this set is not: other forms of a word get little credit."
+                "METEOR's stems and synonyms are English, and this set is not: word forms get little credit."
             )
         texts = {name: [getattr(analogy, name) for analogy in asked] for name in ("relation", *"abc")}
         texts |= {

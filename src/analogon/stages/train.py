@@ -72,7 +72,7 @@ class Train[T: Training](Weights):
 
     def _train(self, job: Job) -> Facts:
         """Empty in all processes but the first, which alone writes."""
-        given, keyed = dict(self.training, seed=self.seed), self.recipe["settings"]
+        given, keyed = dict[str, Any](self.training, seed=self.seed), self.recipe["settings"]
         schedule = Schedule(**{field.name: given[field.name] for field in fields(Schedule)})
         task, history = train(
             partial(self.task, job), schedule, job.work, choose_device(job.device), self.gpus

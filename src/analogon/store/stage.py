@@ -83,8 +83,8 @@ class Model[K: Kind]:
         return self.weights.slug if self.weights else "object" if self.kind.object_key else self.kind.name
 
     def place(self, job: Job) -> Place:
-        path, identity = self.weights.locate(job) if self.weights else (Path(), "")
-        return Place(path, identity, job.device, job.work, job.after)
+        found = self.weights.locate(job) if self.weights else (Path(), "")
+        return Place(*found, job.device, job.work, job.after)
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)

@@ -34,7 +34,7 @@ SUMMARY = "summary.txt"
 def collect(plan: Plan) -> Results:
     found = {name: stored for name, stage in plan.stages.items() if (stored := plan.store.find(stage))}
     finished = [(cell, found[cell.stage.name]) for cell in plan.cells if cell.stage.name in found]
-    rows = {task: labelled_rows(each for each in finished if each[0].task is task) for task in TASKS}
+    rows: dict = {task: labelled_rows(each for each in finished if each[0].task is task) for task in TASKS}
     upstream = {
         n: Upstream(plan.stages[n].folder, each.path, each.settings, each.facts) for n, each in found.items()
     }
@@ -61,7 +61,7 @@ def collect(plan: Plan) -> Results:
         size = _parameters(cell.stage.inputs.get("shard0"), plan.store)
         return CellFiles(*known, made_from, parameters=size, like=Like(**stored.facts.get("like", {})))
 
-    return Results(plan.config.name, frozendict(rows), tuple(map(files, plan.cells)))
+    return Results(plan.config.name, rows, tuple(map(files, plan.cells)))
 
 
 def _parameters(generate: Stage | None, store: Store) -> int | None:
@@ -73,7 +73,7 @@ def _parameters(generate: Stage | None, store: Store) -> int | None:
         commit = stored.facts.get("commit")
         folder = hub.cached_folder(stored.settings["model"], commit) if commit else stored.path / "model"
     else:
-        folder = weights and weights.path
+        folder = weights.path if weights else None
     for path in folder.glob("*.safetensors") if folder else ():
         with safe_open(path, "numpy") as file:
             count += sum(prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118

@@ -16,9 +16,14 @@ lazy from analogon.report.tables import LEVELS, Row, Table, pivot
 
 
 class Consistency(OfEncoders):
-    name, command, heading, systems = "pcs", "pcs", "Consistency of offsets", ("encoders",)
+    name = "pcs"
+    command = "pcs"
+    heading = "Consistency of offsets"
+    systems = ("encoders",)
     sweep_only = ("pcs", "oov", "seeds")
-    ranked_by, unit = ("pcs", "ocs"), "pairs"
+    alone = {"solvers": []}
+    ranked_by = ("pcs", "ocs")
+    unit = "pairs"
     metrics = (
         Metric("n"),
         Metric("skipped", usual=0),
@@ -44,10 +49,12 @@ class Consistency(OfEncoders):
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
         """The SATS paper's Table 4."""
-        renamed = {("category", "all"): "all (category)"}
-        groups = [row for row in rows if row["level"] != "relation"]
+        renamed, groups = (
+            {("category", "all"): "all (category)"},
+            [r for r in rows if r["level"] != "relation"],
+        )
         values = [
-            (row, renamed.get((row["level"], row["group"]), row["group"]), row["pcs"]) for row in groups
+            (row, renamed.get((row["level"], row["group"])) or row["group"], row["pcs"]) for row in groups
         ]
         columns = sorted({column for _, column, _ in values}, key=lambda name: (name == "all", name))
         yield pivot("table4", "Pairing consistency (PCS)", "overall", columns, values)

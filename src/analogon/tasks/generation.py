@@ -22,8 +22,13 @@ _FLAGS = ("n", "no_separator", "truncated", "ceiling")  # they tell how the aski
 
 
 class Generation(Task):
-    name, command, heading, systems = "generation", "generate", "Generation", ("generators",)
-    ranked_by, baseline, answer_columns = ("exact_match", "edit_f1"), "copy-c", ("answer", "output")
+    name = "generation"
+    command = "generate"
+    heading = "Generation"
+    systems = ("generators",)
+    ranked_by = ("exact_match", "edit_f1")
+    baseline = "copy-c"
+    answer_columns = ("answer", "output")
     is_sampled = True
     # A measure takes one relation's columns of analogies.parquet. With none, the column of its name is averaged.
     metrics = (

@@ -51,4 +51,4 @@ class Planner:
                 f"Distractors take their neighbours from 'spelling' or from a word-vector file, and "
                 f"'{given.neighbours}' is neither."
             )
-        return Distractors(data, None, given.seed, given.per_kind, model and Vectors(model))
+        return Distractors(data, None, given.seed, given.per_kind, Vectors(model) if model else None)

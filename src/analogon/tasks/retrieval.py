@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from analogon.digests import Local
@@ -30,8 +31,14 @@ type Candidates = Literal["neither", "distractors", "premises", "both"]
 
 
 class Retrieval(OfEncoders):
-    name, command, heading, systems = "retrieval", "retrieve", "Retrieval", ("encoders", "solvers")
-    ranked_by, baseline, answer_columns = ("top1", "mrr"), "nearest-c", ("top1", "top2", "top3")
+    name = "retrieval"
+    command = "retrieve"
+    heading = "Retrieval"
+    systems = ("encoders", "solvers")
+    alone = {"pcs": False}
+    ranked_by = ("top1", "mrr")
+    baseline = "nearest-c"
+    answer_columns = ("top1", "top2", "top3")
     # A measure takes the `Outcomes`, and gives a number for each analogy.
     metrics = (
         Metric("n"),
@@ -103,22 +110,25 @@ class Retrieval(OfEncoders):
         self, planner: Planner, dataset: str, items: Embedding, distractors: Embedding, solver: Model
     ) -> Iterator[Accuracy]:
         """One for each candidate set, over ranks that they share."""
-        data, texts, kept = planner.data(dataset), planner.distractors(dataset), TOP
-        reranker = reader = None
+        data, texts = planner.data(dataset), planner.distractors(dataset)
+        first, kept, reranker, read = solver, TOP, None, dict[str, Embed]()
         if isinstance(solver.kind, Reranker):
-            (first, kept), reading = solver.kind.shortlisting(), solver.kind.reading()
-            reranker, solver, reader = solver, Model(first), reading and planner.model_of(reading)
-        real = Rank(data, self.split, items, self.case, solver, kept)
+            (kind, kept), reranker = solver.kind.shortlisting(), solver
+            first, reader = Model(kind), planner.model_of(each) if (each := solver.kind.reading()) else None
+            read = {"items": Embed(reader, data), "distractors": Embed(reader, texts)} if reader else {}
+        real = Rank(data, self.split, items, self.case, first, kept)
         # A mapping is fitted on all candidates, so adding distractors moves the real ones too.
-        beside = replace(real, distractors=distractors) if solver.kind.maps_vectors else real
-        against = replace(real, distractors=distractors, against_distractors=True)
+        beside = replace(real, distractors=distractors) if first.kind.maps_vectors else real
+        added = (
+            texts,
+            replace(real, distractors=distractors, against_distractors=True),
+            read.get("distractors"),
+        )
         for name in self.candidates:
-            common = data, self.split, Retrieval, name, self.oov
-            if CANDIDATE_SETS[name][1]:
-                added = texts, against, reader and Embed(reader, texts)
-                yield Accuracy(*common, beside, reranker, reader and Embed(reader, data), *added)
-            else:
-                yield Accuracy(*common, real, reranker, reader and Embed(reader, data))
+            stage = partial(
+                Accuracy, data, self.split, Retrieval, name, self.oov, reranker, read.get("items")
+            )
+            yield stage(beside, *added) if CANDIDATE_SETS[name][1] else stage(real)
 
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:

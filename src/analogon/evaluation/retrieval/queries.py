@@ -103,7 +103,7 @@ def _ask(
             shown, abc = np.unique(premises, return_inverse=True)
             a, b, c = abc.reshape(3, -1)
             if isinstance(solver, Scoring):
-                scorer = partial(solver.checked, *vectors[premises], examples)
+                scorer = partial(solver.checked, vectors[premises], examples)
                 probes = towards(vectors[premises[2]], np.arange(len(asked)))
             else:
                 scorer, probes = None, solver.probe(Premises(vectors[shown], a, b, c, examples))

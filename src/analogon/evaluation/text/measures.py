@@ -130,15 +130,15 @@ def _meteor(cases: Sequence[Case], words_for: WordsFor, synonyms: Any) -> NDArra
 def _word_errors(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int64]:
     """(cases, 2): jiwer's errors against the nearest reference, and its length."""
     words_for = _words_for(splitting, cache(lambda text: jiwer.wer_default(text)[0]), cache(cut_words))
-    wanted = [list(words_for(texts)(text)) for _, texts in cases for text in texts]
-    given = [list(words_for(texts)(answer)) for answer, texts in cases for _ in texts]
+    wanted: Any = [list(words_for(texts)(text)) for _, texts in cases for text in texts]
+    given: Any = [list(words_for(texts)(answer)) for answer, texts in cases for _ in texts]
     errors = (
         sum(
             max(x.ref_end_idx - x.ref_start_idx, x.hyp_end_idx - x.hyp_start_idx)
             for x in own
             if x.type != "equal"
         )
-        for own in jiwer.process_words(wanted, given, list, list).alignments
+        for own in jiwer.process_words(wanted, given, *[jiwer.Compose([])] * 2).alignments
     )
     found = zip(errors, map(len, wanted), strict=True)
     return np.array([min(islice(found, len(texts))) for _, texts in cases])

@@ -30,12 +30,8 @@ def text_rows(
         if relations := [relation for relation in members if relation in scores]:
             means = {name: _mean([scores[r][name] for r in relations]) for name in scores[relations[0]]}
             low, high = resampled.interval(relations, macro=True)
-            n = int(sizes[relations].sum())
-            rows.append(
-                {"level": level, "group": group}
-                | means
-                | {"n": n, "exact_match_low": low, "exact_match_high": high}
-            )
+            counted = {"n": int(sizes[relations].sum()), "exact_match_low": low, "exact_match_high": high}
+            rows.append({"level": level, "group": group} | means | counted)
     return rows
 
 

@@ -36,7 +36,8 @@ class GuidedModel(Weighted):
         return {"kind": "guided", "search": VERSION} | self.values("precision", *shape)
 
     def load(self, place: Place) -> Generator:
-        loaded = load_language_model(place.weights, choose_device(place.device), self.precision, self.trusted)
+        device, precision = choose_device(place.device), self.precision or "float32"
+        loaded = load_language_model(place.weights, device, precision, self.trusted)
         return Guided(*loaded, Guide.load(self.files["guide"].path), self.batch_size)
 
     def signature(self, place: Place) -> dict[str, Any]:

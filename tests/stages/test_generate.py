@@ -5,23 +5,21 @@ from pathlib import Path
 
 import language_models
 import pytest
-from language_models import plan, raw_outputs, save_tiny_flan, table
-from pydantic import ValidationError
+from language_models import plan, raw_outputs, save_tiny_flan, solve, table
 
 from analogon.errors import AnalogonError
 from analogon.evaluation.text import wordnet
 from analogon.generators.protocol import Output
-from analogon.pipeline import generation_shards
+from analogon.generators.registry import GENERATORS
+from analogon.stages import generate
 from analogon.store.stage import code_version
-from analogon.pipeline.generation import GeneratorSettings, plan_generation, solve
-from analogon.stages.models import plan_data
 from analogon.store.store import Store
 
 KILLED = """
 import os, signal, sys
 from pathlib import Path
 from language_models import plan, raw_outputs
-from analogon.pipeline import generation_shards as shards
+from analogon.stages import generate as shards
 
 def dying(table, path, write=shards.pq.write_table, calls=[]):
     write(table, path)
@@ -48,7 +46,7 @@ def test_copy_c_gives_the_papers_baseline(tmp_path, public_data, nltk_path):
 
 
 def test_one_shard_three_shards_and_a_killed_run_give_the_same_answers(tmp_path, monkeypatch):
-    monkeypatch.setattr(generation_shards, "CHUNK", 8)
+    monkeypatch.setattr(generate, "CHUNK", 8)
     model, prompt = save_tiny_flan(tmp_path / "t5"), tmp_path / "prompt.txt"
     prompt.write_text("{a} {b} {c}")
     options = {"sample": 37, "prompt": str(prompt), "max_new_tokens": 8}
@@ -67,7 +65,7 @@ def test_a_new_metric_parser_or_separator_changes_the_score_and_no_generation(mo
     before, parsed_otherwise = plan("some/model"), plan("some/model", separator="=>")
     assert before.key
     read = Path.read_bytes
-    for name in ("evaluation/text.py", "evaluation/text_answers.py"):
+    for name in ("text/measures.py", "text/answers.py", "tasks/generation.py"):
         code_version.cache_clear()
         with monkeypatch.context() as patch:
             patch.setattr(Path, "read_bytes", lambda p, n=name: read(p) + b"#" * p.match(n))
@@ -80,8 +78,7 @@ def test_a_new_metric_parser_or_separator_changes_the_score_and_no_generation(mo
 
 def test_the_key_holds_what_changes_answers_and_nothing_else(tmp_path):
     def key(device="cpu", **settings):
-        generator = GeneratorSettings(model="some/model", **settings)
-        return plan_generation(plan_data("starter"), generator, None, None, 0, device).key
+        return plan("some/model", device=device, **settings).key
 
     (tmp_path / "prompt.txt").write_text("{c}")
     assert (
@@ -123,7 +120,7 @@ def test_a_copied_sentence_keeps_its_separator_braces_and_quotes(tmp_path):
     (tmp_path / "pairs.tsv").write_text(f"{odd}\tone\ntwo\tthree\n")
     each = table(Store(tmp_path).get(plan("copy-c", tmp_path / "pairs.tsv")), "analogies")
     assert [row["answer"] for row in each] == ["two", odd]
-    assert solve("a", odd, "c", GeneratorSettings(model="copy-b")) == odd
+    assert solve("a", odd, "c", model="copy-b") == odd
 
 
 def test_a_factory_is_called_with_its_options_and_keyed_by_its_source(tmp_path, monkeypatch):
@@ -133,7 +130,7 @@ def test_a_factory_is_called_with_its_options_and_keyed_by_its_source(tmp_path, 
         "class Adds:\n    def __init__(self, end): self.end = end\n"
         "    def generate(self, premises, seed): return [c + self.end for a, b, c in premises]\n"
     )
-    assert solve("a", "b", "c", GeneratorSettings(model="suffixer:Adds", options={"end": "!"})) == "c!"
+    assert solve("a", "b", "c", model="suffixer:Adds", options={"end": "!"}) == "c!"
     (weights := tmp_path / "weights").write_text("old")
     before = plan("suffixer:Adds", options={"end": str(weights)}).key
     weights.write_text("new")
@@ -168,12 +165,12 @@ def test_a_generator_that_does_not_answer_each_analogy_is_refused(tmp_path, live
     ],
 )
 def test_settings_that_would_mislead_are_refused_without_echoing_a_secret(settings, message):
-    with pytest.raises(ValidationError, match=message) as refusal:
-        GeneratorSettings(**settings)
+    with pytest.raises(ValueError, match=message) as refusal:
+        GENERATORS.parse(settings)
     assert "sk-secret" not in str(refusal.value)
 
 
 def test_planning_imports_nothing_heavy():
     heavy = "{'torch', 'transformers', 'nltk', 'scipy', 'openai'}"
-    check = f"import sys, analogon.pipeline.generation; print(sorted({heavy} & set(sys.modules)))"
+    check = f"import sys, analogon.sweep.plan; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "[]\n"

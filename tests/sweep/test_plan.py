@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from workflows import ROOT
 
-from analogon.errors import AnalogonError
-from analogon.store.stage import Artefact
 from analogon.config.schema import parse_config
+from analogon.errors import AnalogonError
+from analogon.store.stage import Stage
 from analogon.sweep.plan import plan
 
 
 def names(**config):
-    return set(plan(parse_config(config)).artefacts)
+    return set(plan(parse_config(config)).stages)
 
 
 def block(**more):
@@ -50,7 +50,7 @@ def test_labels_devices_and_memory_are_not_in_a_key():
 def test_a_setting_that_changes_a_score_changes_its_key(change):
     sweeps = block(solvers=["3cosmul"], candidates=["both"], pcs=False)
     before, after = (
-        plan(parse_config({"sweeps": sweeps} | each)).cells[0].artefact.key for each in ({}, change)
+        plan(parse_config({"sweeps": sweeps} | each)).cells[0].stage.key for each in ({}, change)
     )
     assert before != after
 
@@ -62,9 +62,14 @@ def test_a_moved_folder_keeps_its_keys(pair_folder, tmp_path):
 
 @given(st.text(), st.dictionaries(st.text(), st.integers() | st.text(), max_size=4))
 def test_a_name_stays_in_its_stage_and_ignores_the_order_of_settings(slug, settings):
-    one, other = (
-        Artefact("embed", slug, "", "1", each) for each in (settings, dict(reversed(settings.items())))
-    )
+    class Any(Stage):
+        folder = "embed"
+        title: str
+        settings: dict
+
+        slug = property(lambda self: self.title)
+
+    one, other = (Any(slug, each) for each in (settings, dict(reversed(settings.items()))))
     assert one.name == other.name
     assert set(one.name.removeprefix("embed/")) <= set("abcdefghijklmnopqrstuvwxyz0123456789-")
 
@@ -79,7 +84,7 @@ def test_a_name_stays_in_its_stage_and_ignores_the_order_of_settings(slug, setti
         ({"sweeps": block(encoders=["./absent"])}, "Cannot find the model"),
         ({"sweeps": block(encoders=[])}, "nothing to run"),
         ({"sweeps": block(), "name": "../outside"}, "'name' may hold only"),
-        ({"sweeps": block(), "solvers": {"x": {"method": "3cosadd", "scale": 3}}}, "no setting 'scale'"),
+        ({"sweeps": block(), "solvers": {"x": {"method": "3cosadd", "scale": 3}}}, "'scale' has no effect"),
         ({"sweeps": block(), "distractors": {"neighbours": "org/model"}}, "word-vector file"),
         ({}, "'sweeps' is required"),
     ],
@@ -92,7 +97,7 @@ def test_a_bad_config_is_refused_with_its_cause(config, message):
 @pytest.mark.parametrize("preset", ["config", "sats", "paper"])
 def test_a_resolved_config_gives_the_same_run(preset):
     config = parse_config(yaml.safe_load((ROOT / f"config/{preset}.yaml").read_text()))
-    assert names(**config.resolved()) == set(plan(config).artefacts)
+    assert names(**config.resolved()) == set(plan(config).stages)
 
 
 def test_planning_tables_and_check_need_no_torch():

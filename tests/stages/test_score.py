@@ -7,16 +7,22 @@ import nltk
 import pytest
 from language_models import plan, table
 
+from analogon.digests import Local
 from analogon.errors import AnalogonError
 from analogon.evaluation.text import wordnet
 from analogon.generators.protocol import Output
-from analogon.pipeline.generation import plan_scoring
-from analogon.stages.models import plan_data
+from analogon.stages.data import Data
+from analogon.stages.score import ScoreFile, WordNet
 from analogon.store.store import Store
+from analogon.tasks.generation import Generation
 
 ASKED = {"a": "the cat sees a ball", "b": "the cat saw a ball", "c": "the dog sees a bone"}
 FAULTS = Path(__file__).parents[1] / "faults"
 RIGHT = "the dog saw a bone"
+
+
+def plan_scoring(data, path, split):
+    return ScoreFile(data, split, Generation, WordNet(), Local.of(path))
 
 
 @pytest.fixture
@@ -28,7 +34,7 @@ def score(tmp_path, pair_folder, monkeypatch):
         if isinstance(predictions, list):
             path = tmp_path / "answers.jsonl"
             path.write_text("".join(json.dumps(row) + "\n" for row in predictions))
-        return Store(tmp_path).get(plan_scoring(plan_data(str(pair_folder)), path, split))
+        return Store(tmp_path).get(plan_scoring(Data.of(str(pair_folder)), path, split))
 
     return run
 
@@ -124,7 +130,7 @@ def score_set(tmp_path, monkeypatch, nltk_path):
         if isinstance(predictions, str):
             (tmp_path / "answers.csv").write_text(predictions)
             predictions = tmp_path / "answers.csv"
-        return Store(tmp_path / "results").get(plan_scoring(plan_data(str(data)), predictions, split))
+        return Store(tmp_path / "results").get(plan_scoring(Data.of(str(data)), predictions, split))
 
     return run
 

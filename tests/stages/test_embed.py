@@ -2,17 +2,19 @@
 
 import numpy as np
 import pytest
+from loaded import load_encoder
 
 from analogon.data.distractors import make_distractors, spelling_neighbours, words_of
-from analogon.encoders.equal_length import load
+from analogon.digests import fingerprint
+from analogon.encoders.registry import ENCODERS
 from analogon.imports import PACKAGE
 from analogon.models import hub
-from analogon.pipeline import embedding_stages
-from analogon.digests import fingerprint
-from analogon.pipeline.embedding import VERSION, EncoderSettings, plan_embedding, plan_encoder
-from analogon.stages.models import plan_data
+from analogon.stages import embed
+from analogon.stages.data import Data
+from analogon.store.stage import Model
 from analogon.store.store import Store
 
+VERSION = embed.Embed.version
 TEXTS = ["The rain stopped before the train left.", "The trains stop, then they leave."]
 
 
@@ -25,7 +27,9 @@ def test_the_draw_of_distractors_stays_so_that_their_vectors_serve_again():
     ("pooling", "expected"), [("auto", [0.00605, 0.02859]), ("mean", [0.03572, 0.17148])]
 )
 def test_vectors_are_those_of_their_version(pooling, expected):
-    vectors = load(hub.download("sentence-transformers/all-MiniLM-L6-v2"), pooling=pooling).encode(TEXTS)
+    vectors = load_encoder(hub.download("sentence-transformers/all-MiniLM-L6-v2"), pooling=pooling).encode(
+        TEXTS
+    )
     assert VERSION.startswith("1.")
     assert vectors[:, 0] == pytest.approx(expected, abs=1e-4)
 
@@ -47,9 +51,8 @@ def test_an_interrupted_embedding_resumes_after_its_last_chunk(tmp_path, pair_fo
                 raise KeyboardInterrupt
             return [[len(text), sum(map(ord, text))] for text in texts]
 
-    monkeypatch.setattr(embedding_stages, "_CHUNK", 8)
-    encoder = plan_encoder(EncoderSettings(model="flaky"), "cpu", live=Flaky())
-    embedded = plan_embedding(encoder, plan_data(str(pair_folder)), None)
+    monkeypatch.setattr(embed, "_CHUNK", 8)
+    embedded = embed.Embed(Model(ENCODERS.holding(Flaky(), "flaky")), Data.of(str(pair_folder)))
     with pytest.raises(KeyboardInterrupt):
         Store(tmp_path / "broken").get(embedded)
     resumed = np.load(Store(tmp_path / "broken").get(embedded).path / "vectors.npy")

@@ -13,16 +13,21 @@ import pytest
 import yaml
 from workflows import ROOT
 
-from analogon.errors import AnalogonError
-from analogon.store.stage import Artefact
-from analogon.config.schema import parse_config
-from analogon.sweep.plan import plan
-from analogon.cluster.resources import Site, Sizes, resources
+from analogon.cluster.resources import Site, resources
 from analogon.cluster.rules import Rules
-from analogon.cluster.worker import build
+from analogon.cluster.worker import build, packed
+from analogon.config.schema import parse_config
+from analogon.errors import AnalogonError
+from analogon.store.stage import Sizes
+from analogon.sweep.plan import plan
 
 PAPER = (ROOT / "config/paper.yaml").read_text()
 SITE = Site.of({"slurm_partition": "'all'", "gpu_partition": 100, "gpu_model": "a100", "mem_mb": "1000"})
+
+
+def first(folder):
+    planned = plan(parse_config({"sweeps": [{"datasets": ["starter"], "encoders": ["lab/model"]}]}))
+    return next(stage for stage in planned.stages.values() if stage.folder == folder)
 
 
 def asked(folder, generator, site=SITE, device="auto", attempt=1, weights=1e9, analogies=80_000):
@@ -30,11 +35,11 @@ def asked(folder, generator, site=SITE, device="auto", attempt=1, weights=1e9, a
     sweep = {"datasets": ["starter"], "generators": ["G"]}
     config = {"results": str(folder), "device": device, "generators": {"G": generator}, "sweeps": [sweep]}
     rules = Rules(plan(parse_config(config)), ROOT, site=lambda: site)
-    shard = rules.plan.cells[0].artefact.inputs["shard0"]
+    shard = rules.plan.cells[0].stage.inputs["shard0"]
     facts = {"data": {"texts": 3000, "words": 40_000, "analogies": analogies}, "model": {"bytes": weights}}
     for role, upstream in shard.inputs.items():
-        rules.store.path(upstream).mkdir(parents=True, exist_ok=True)
-        (rules.store.path(upstream) / "manifest.json").write_text(
+        rules.plan.store[upstream].path.mkdir(parents=True, exist_ok=True)
+        (rules.plan.store[upstream].path / "manifest.json").write_text(
             json.dumps({"facts": facts[role], "sizes": {}})
         )
     wildcards = SimpleNamespace(artefact=shard.name.partition("/")[2])
@@ -86,14 +91,14 @@ def test_a_bad_limit_in_the_profile_is_named():
 def test_a_job_that_was_given_a_gpu_does_not_fall_back_to_the_cpu(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     with pytest.raises(AnalogonError, match="meant to use a GPU"):
-        build(tmp_path, [{"hints": {"device": "auto"}}], gpus=1)
+        build(tmp_path, packed([first("embed")]), gpus=1)
 
 
 def test_the_paper_config_has_every_cell_of_the_papers_tables():
     cells = plan(parse_config(yaml.safe_load(PAPER))).cells
 
     def labels(kind, *names):
-        return {tuple(cell.labels[name] for name in names) for cell in cells if cell.kind == kind}
+        return {tuple(cell.labels[name] for name in names) for cell in cells if cell.task.name == kind}
 
     encoders = ["Flan-T5", "BERT", "RoBERTa", "DeBERTa", "DeBERTa-V3", "SBERT", "FastText"]
     own = {"E2E-3CosAdd": "3cosadd", "E2E-FF": "feedforward", "E2E-Abelian": "abelian"}
@@ -114,8 +119,8 @@ def test_each_way_to_run_xxl_in_the_paper_config_plans_in_bfloat16():
         config = yaml.safe_load(PAPER)
         config["generators"] |= yaml.safe_load(line)
         (cell,) = (c for c in plan(parse_config(config)).cells if c.labels.get("generator") == "Prompted-XXL")
-        assert cell.artefact.inputs["shard0"].settings["precision"] == "bfloat16"
-        placements.append(cell.artefact.inputs["shard0"].hints["placement"])
+        assert cell.stage.inputs["shard0"].model.kind.precision == "bfloat16"
+        placements.append(cell.stage.inputs["shard0"].model.kind.placement)
     assert set(placements) == {"single", "device_map", "deepspeed"}
 
 
@@ -153,5 +158,5 @@ def test_the_papers_dry_run_needs_no_network_and_has_the_jobs_that_the_docs_list
 @pytest.mark.parametrize("limit", [30, 200, 1440])
 def test_a_full_group_of_slow_ranks_stays_within_the_time_limit(limit):
     site, huge = Site(max_runtime=limit), Sizes(stored=10**10, analogies=10**6)
-    each = resources(Artefact("rank", "slow", "", ""), huge, site, attempt=3)["runtime"]
+    each = resources(first("rank"), huge, site, attempt=3)["runtime"]
     assert limit / 2 < site.group_size * each <= limit

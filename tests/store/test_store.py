@@ -3,18 +3,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from analogon.errors import AnalogonError
-from analogon.store.stage import Artefact
 from analogon.digests import Local
+from analogon.errors import AnalogonError
+from analogon.store.stage import Stage
 from analogon.store.store import MARKER, Store
 
 
-def run_hint(job):
-    return job.hints["build"](job)
+def artefact(build, file=None):
+    class Test(Stage):
+        folder, version, slug = "test", "1", "x"
+        set: Local | None
 
+        def build(self, job):
+            return build(job)
 
-def artefact(build, **more):
-    return Artefact("test", "x", f"{__name__}:run_hint", "1", hints={"build": build}, **more)
+    return Test(file)
 
 
 def counting(calls, **facts):
@@ -46,7 +49,7 @@ def test_a_deleted_marker_costs_no_work(tmp_path):
     calls, store = [], Store(tmp_path)
     marker = store.get(counting(calls)).path / MARKER
     marker.unlink()
-    store.build(counting(calls).recipe())
+    store.build(counting(calls))
     assert marker.exists()
     assert len(calls) == 1
 
@@ -69,7 +72,7 @@ def test_a_full_disk_publishes_nothing_and_keeps_the_checkpoint(tmp_path):
     store = Store(tmp_path)
     with pytest.raises(AnalogonError, match="No space left"):
         store.get(artefact(fill))
-    assert not store.path(artefact(fill)).exists()
+    assert not store[artefact(fill)].path.exists()
     assert store.get(artefact(lambda job: {"found": (job.work / "checkpoint").read_text()})).facts == {
         "found": "half"
     }
@@ -77,7 +80,7 @@ def test_a_full_disk_publishes_nothing_and_keeps_the_checkpoint(tmp_path):
 
 def test_a_file_that_changed_after_planning_is_not_stored_under_the_old_key(tmp_path):
     (tmp_path / "data").write_text("old")
-    planned = artefact(lambda job: {}, files={"set": Local.of(tmp_path / "data")})
+    planned = artefact(lambda job: {}, Local.of(tmp_path / "data"))
     (tmp_path / "data").write_text("new")
     with pytest.raises(AnalogonError, match="has changed since"):
         Store(tmp_path).get(planned)

@@ -15,14 +15,14 @@ import yaml
 from workflows import ROOT, snakemake
 
 import analogon
+from analogon.config.schema import parse_config
 from analogon.errors import AnalogonError
 from analogon.imports import PACKAGE
-from analogon.store.stage import code_version
-from analogon.config.schema import parse_config
 from analogon.store.migrations import still_holds
-from analogon.sweep.plan import plan
+from analogon.store.stage import code_version
 from analogon.store.store import Store
 from analogon.store.stored import Stored
+from analogon.sweep.plan import plan
 
 ENCODER = """
 class Encoder:
@@ -57,7 +57,7 @@ def vectors(dataset, model="mine:Encoder", **options):
     (cell,) = plan(
         parse_config({"encoders": {"e": {"model": model, "options": options}}, "sweeps": [sweep]})
     ).cells
-    return Store(Path("results")).get(cell.artefact.inputs["items"])
+    return Store(Path("results")).get(cell.stage.inputs["items"])
 
 
 def width(*arguments, **options):
@@ -234,18 +234,21 @@ def test_a_linked_folder_is_read_and_followed(tmp_path):
         ("data/distractors.py", "distractors"),
         ("solvers/calibrated.py", "rank"),
         ("models/abelian.py", "rank"),
-        ("evaluation/consistency.py", "pcs"),
+        ("evaluation/retrieval/consistency.py", "pcs"),
         ("solvers/bags.py", "cell"),
-        ("evaluation/text_words.py", "score"),
+        ("evaluation/text/words.py", "score"),
+        ("tasks/generation.py", "score"),
+        ("tasks/retrieval.py", "cell"),
     ],
 )
 def test_a_cheap_stage_follows_all_that_it_imports(pair_folder, vector_file, monkeypatch, file, stage):
     def versions():
         code_version.cache_clear()
         sweep = {"datasets": [str(pair_folder)], "encoders": [str(vector_file)], "generators": ["copy-a"]}
+        sweep["solvers"] = ["3cosadd", "reranked", "abelian"]
+        stages = plan(parse_config({"sweeps": [sweep]})).stages.values()
         return {
-            each.stage: each.recipe()["version"]
-            for each in plan(parse_config({"sweeps": [sweep]})).artefacts.values()
+            name: [s.recipe["version"] for s in stages if s.folder == name] for name in (stage, "generate")
         }
 
     before, read = versions(), Path.read_bytes
