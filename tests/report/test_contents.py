@@ -123,7 +123,7 @@ def test_hundreds_of_systems_give_a_page_that_says_what_it_leaves_out(awkward):
             for cell in results.cells
             if cell.labels.get("candidates") == "both"
         ]
-    many = replace(results, retrieval=pa.Table.from_pylist(rows), cells=tuple(cells))
+    many = replace(results, rows={Retrieval: pa.Table.from_pylist(rows)}, cells=tuple(cells))
     report = report_of(many)
     assert len(report.tables[0].rows) == 200
     assert re.search(r"It shows 4[01] of 150 systems", page(report))
@@ -195,6 +195,6 @@ def test_a_trained_model_has_its_curves_its_mark_and_its_size(tmp_path, finish):
     rows += [row | {"generator": "huge"} for row in rows if row["generator"] == "tiny"]
     huge = replace(tiny, labels=tiny.labels | {"generator": "huge"}, parameters=11_000_000_000)
     (board,) = boards_of(
-        replace(run.results, generation=pa.Table.from_pylist(rows), cells=(tiny, copy, huge))
+        replace(run.results, rows={Generation: pa.Table.from_pylist(rows)}, cells=(tiny, copy, huge))
     )
     assert {"tiny‡", "huge‡", "METEOR ↑"} <= set(texts_of(model_size(board).svg))
