@@ -74,8 +74,9 @@ def main() -> None:
             top1 = [
                 y[np.arange(len(y)), (x @ weights).argmax(axis=1)].mean().round(3).item() for x, y in chosen
             ]
+            fitted = dict(zip(names, weights.round(2).tolist(), strict=True))
             print(
-                f"({offset}, {fluency}): {dict(zip(names, weights.round(2).tolist(), strict=True))},  # {top1}"
+                f"({offset}, {fluency}): {tuple(fitted.get(name, 0) for name in reranked.FEATURES)},  # {top1}"
             )
 
 

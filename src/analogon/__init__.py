@@ -7,15 +7,5 @@ from analogon.version import __version__
 lazy from analogon.api import check, generate, pcs, retrieve, score, solve
 lazy from analogon.cluster.launch import init, run
 
-__all__ = [
-    "AnalogonError",
-    "__version__",
-    "check",
-    "generate",
-    "init",
-    "pcs",
-    "retrieve",
-    "run",
-    "score",
-    "solve",
-]
+__all__ = ["check", "generate", "init", "pcs", "retrieve", "run", "score", "solve"]
+__all__ += ["AnalogonError", "__version__"]

@@ -42,7 +42,7 @@ DEFAULT_GENERATOR = "google/flan-t5-base"
 type Name = str | os.PathLike[str]
 # A name as on the command line, a map of the settings that a config takes, an object, or a list of these.
 type Systems = Any
-type Columns = Mapping[str, str | int]  # for a, b and so on: the name of a column, or its place from 1
+type Columns = Mapping[str, str | int] | None  # for a, b and so on: the name of a column, or its place from 1
 
 
 def _taking[F: Callable[..., pa.Table]](task: type[Task]) -> Callable[[F], F]:
@@ -50,12 +50,10 @@ def _taking[F: Callable[..., pa.Table]](task: type[Task]) -> Callable[[F], F]:
 
     def sign(verb: Any) -> Any:
         *own, _ = signature(verb).parameters.values()
-        names = {
-            name: field for name, field in keywords(task).items() if name not in signature(verb).parameters
-        }
         more = [
-            Parameter(n, Parameter.KEYWORD_ONLY, default=f.default, annotation=f.annotation)
-            for n, f in names.items()
+            Parameter(name, Parameter.KEYWORD_ONLY, default=field.default, annotation=field.annotation)
+            for name, field in keywords(task).items()
+            if name not in signature(verb).parameters
         ]
         verb.__signature__ = signature(verb).replace(parameters=[*own, *more])
         return verb
@@ -91,9 +89,7 @@ def retrieve(
     if "file" in chosen and (idle := sorted(chosen.keys() - {"file"})):
         raise AnalogonError(f"'{idle[0]}' has no effect on your own file of distractors. Remove one of them.")
     if settings.get("seed") and all(cell.labels["seed"] is None for cell in cells):
-        raise AnalogonError(
-            "--seed has no effect here: it seeds training, and none of these solvers is trained."
-        )
+        raise AnalogonError("--seed has no effect here: it seeds training, and no solver is trained.")
     return _rows(cells, per_analogy)
 
 
@@ -109,9 +105,7 @@ def generate(dataset: Name, generator: Systems, *, per_analogy: bool = False, **
     return _rows(plan(_config(Generation, dataset, [generator], settings)).cells, per_analogy)
 
 
-def score(
-    dataset: Name, predictions: Name, *, split: str | None = None, columns: Columns | None = None
-) -> pa.Table:
+def score(dataset: Name, predictions: Name, *, split: str | None = None, columns: Columns = None) -> pa.Table:
     """Scores of answers that were made elsewhere, and of the `copy-c` baseline if they answer the whole split."""
     settings = {"split": split, "columns": columns}
     (baseline,) = plan(_config(Generation, dataset, [Generation.baseline], settings)).cells
@@ -121,11 +115,10 @@ def score(
     return _rows([given, baseline]) if answered["n"][0].as_py() == len(whole) else answered
 
 
-def check(dataset: Name, *, columns: Columns | None = None) -> pa.Table:
+def check(dataset: Name, *, columns: Columns = None) -> pa.Table:
     """What was read from a set. The overall row's `oddities` says what is odd in it, one thing a line."""
-    stored = default_store().get(
-        Data.of(os.fspath(dataset), {role: str(n) for role, n in (columns or {}).items()})
-    )
+    roles = {role: str(name) for role, name in (columns or {}).items()}
+    stored = default_store().get(Data.of(os.fspath(dataset), roles))
     analogies, rows = AnalogySet.load(stored.path), []
     for level, group, members in groups(analogies):
         relations = [analogies.relations[i] for i in members]
@@ -174,9 +167,8 @@ def solve(
     if encoder is not None:
         if seed:
             raise AnalogonError("--seed has no effect with an encoder: it seeds a generator's sampling.")
-        answers, notes = _nearest(
-            Premises(a, b, c), [encoder, "3cosadd" if solver is None else solver], pool, device
-        )
+        systems = [encoder, "3cosadd" if solver is None else solver]
+        answers, notes = _nearest(Premises(a, b, c), systems, pool, device)
     elif pool is not None or solver is not None:
         option = "--solver" if pool is None else "--pool"
         raise AnalogonError(f"{option} has no effect without an encoder. Give one with --encoder.")
@@ -186,23 +178,18 @@ def solve(
         model = Planner(config).model("generators", *config.generators)
         with TemporaryDirectory(prefix="analogon-") as folder:
             stored = Store(Path(folder), scratch=True).get(GenerateOne(model, seed, Premises(a, b, c)))
-            answers, notes = (
-                [parse_answer(stored.facts["output"], model.kind.answer_after, a, b, c)[0]],
-                stored.notes,
-            )
+            output, notes = stored.facts["output"], stored.notes
+            answers = [parse_answer(output, model.kind.answer_after, a, b, c)[0]]
     rows = [{"rank": n, "answer": d, "notes": "\n".join(notes)} for n, d in enumerate(answers, 1)]
     return pa.Table.from_pylist([{"a": a, "b": b, "c": c} | row for row in rows])
 
 
-def _nearest(
-    premises: Premises, systems: list[Systems], pool: Any, device: str
-) -> tuple[list[str], list[str]]:
+def _nearest(premises: Premises, systems: Systems, pool: Any, device: str) -> tuple[list[str], list[str]]:
     """Retrieval on a set of one analogy, whose d is c and so never a candidate, with the pool as distractors."""
     if pool is None:
         kinds = _config(Retrieval, "starter", systems, {}).encoders.values()
-        pool = (
-            [] if all(isinstance(k, WordTable) for k in kinds) and all(map(is_word, premises)) else "starter"
-        )
+        has_words = all(isinstance(kind, WordTable) for kind in kinds) and all(map(is_word, premises))
+        pool = [] if has_words else "starter"
     if isinstance(pool, str) and pool in NAMES:
         pool = read_named(pool).texts
     with TemporaryDirectory(prefix="analogon-") as folder:
@@ -212,20 +199,15 @@ def _nearest(
             lines.write_text("\n".join(" ".join(text.splitlines()) for text in pool), encoding="utf-8")
             pool = lines if len(pool) else None
         settings = {"candidates": ["distractors" if pool else "neither"], "device": device}
-        with finished(
-            plan(_config(Retrieval, question, systems, settings, pool)).cells, keep_data=False
-        ) as done:
+        cells = plan(_config(Retrieval, question, systems, settings, pool)).cells
+        with finished(cells, keep_data=False) as done:
             (row,) = pq.ParquetFile(done[0][1].path / "analogies.parquet").read().to_pylist()
             notes = done[0][1].notes
     return [text for column, text in row.items() if column.startswith("top") and text is not None], notes
 
 
 def _config(
-    task: type[Task],
-    dataset: Name,
-    systems: list[Systems],
-    settings: Mapping[str, Any],
-    distractors: Any = None,
+    task: type[Task], dataset: Name, systems: Systems, settings: dict, distractors: Any = None
 ) -> Config:
     """Of one sweep, which runs this task alone."""
     for name in settings.keys() - keywords(task).keys():
@@ -265,8 +247,5 @@ def _listed(chosen: Any) -> list[Any]:
 def _rows(cells: Sequence[Cell], per_analogy: bool = False) -> pa.Table:
     with finished(cells) as done:
         rows = labelled_rows(done, "analogies.parquet" if per_analogy else "rows.parquet")
-    return (
-        rows
-        if per_analogy
-        else pa.concat_tables(rows.filter(pc.equal(rows["level"], each)) for each in LEVELS)
-    )
+    by_level = (rows.filter(pc.equal(rows["level"], level)) for level in LEVELS)
+    return rows if per_analogy else pa.concat_tables(by_level)

@@ -30,6 +30,9 @@ _INTERRUPTED = 130  # the status that typer, like a shell, gives for Ctrl-C
 _verbs: dict[str, tuple[Any, list[Any], tuple[str, ...]]] = {}
 
 Dataset = Annotated[str, Argument(help="starter, sats, google, bats, msr, or the path of a file or folder.")]
+Predictions = Annotated[str, Argument(help="A table with the columns a, b, c and answer.")]
+Pool = Annotated[str | None, Option(help="With --encoder: a file of candidates, one a line, or a named set.")]
+RunArguments = Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE OPTIONS]...")]
 Json = Annotated[bool, Option("--json", help="Print one JSON array of rows.")]
 
 
@@ -41,7 +44,7 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
+    version: Annotated[bool, Option("--version", callback=_version, help="Print it.")] = False,
 ) -> None:
     pass
 
@@ -76,16 +79,10 @@ def generate(dataset: Dataset, as_json: Json = False, **given: Any) -> None:
 
 
 @_verb("split", "columns")
-def score(
-    dataset: Dataset,
-    predictions: Annotated[str, Argument(help="A table with the columns a, b, c and answer.")],
-    as_json: Json = False,
-    **given: Any,
-) -> None:
+def score(dataset: Dataset, predictions: Predictions, as_json: Json = False, **given: Any) -> None:
     """Score answers that were made elsewhere."""
-    _show(
-        "score", [dataset, predictions], given, as_json, partial(scores_listing, options.COMMANDS["generate"])
-    )
+    listing = partial(scores_listing, options.COMMANDS["generate"])
+    _show("score", [dataset, predictions], given, as_json, listing)
 
 
 @_verb("columns")
@@ -95,23 +92,13 @@ def check(dataset: Dataset, as_json: Json = False, **given: Any) -> None:
 
 
 @_verb("seed", "device")
-def solve(
-    a: str,
-    b: str,
-    c: str,
-    pool: Annotated[str | None, Option(help="With --encoder: a file of candidates, or a named set.")] = None,
-    as_json: Json = False,
-    **given: Any,
-) -> None:
+def solve(a: str, b: str, c: str, pool: Pool = None, as_json: Json = False, **given: Any) -> None:
     """Answer one analogy: A is to B as C is to what?"""
     _show("solve", [a, b, c], given | {"pool": pool}, as_json, answers_listing)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
-def run(
-    arguments: Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE OPTIONS]...")] = None,
-    as_json: Json = False,
-) -> None:
+def run(arguments: RunArguments = None, as_json: Json = False) -> None:
     """Run a config's sweeps through Snakemake, and print the tables.
 
     CONFIG is config/config.yaml if there is one here, else the starter sweep.

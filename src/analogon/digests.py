@@ -44,11 +44,8 @@ def digest(path: Path) -> str:
     try:
         if not path.is_dir():
             return _file_digest(path)
-        listing = [
-            (name.as_posix(), _file_digest(path / name))
-            for name in visible_files(path)
-            if (path / name).is_file()
-        ]
+        names = [name for name in visible_files(path) if (path / name).is_file()]
+        listing = [(name.as_posix(), _file_digest(path / name)) for name in names]
     except OSError as error:
         raise AnalogonError(f"Cannot read {error.filename}: {error.strerror}.") from error
     return xxhash.xxh3_128_hexdigest(json.dumps(listing).encode())

@@ -12,7 +12,7 @@ from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import cache_from_source
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType
 from typing import Any
 
 from analogon.errors import AnalogonError, listed
@@ -33,9 +33,7 @@ def source_files(name: str) -> tuple[Path, dict[str, Path]]:
     module, finder = name.partition(":")[0], _Finder(name)
     spec = find(module, finder.find_spec)
     if spec is None or spec.origin is None or not spec.has_location:
-        raise AnalogonError(
-            f"Cannot find the module '{module}' of '{name}'. Install it, or run from the folder that holds it."
-        )
+        raise AnalogonError(f"Cannot find the module '{module}' of '{name}'. Install it, or run beside it.")
     others = needed(module, finder.find_own)
     others.pop(module, None)
     return Path(spec.origin), others
@@ -74,9 +72,9 @@ def call_factory(name: str, options: Mapping[str, Any]) -> Any:
 @contextmanager
 def own_code(factory: str) -> Iterator[None]:
     """Within this, the user's modules are imported as their files now stand."""
+    here = Path.cwd()
     if not all(
-        then == Path.cwd() and file.is_file() and file.read_bytes() == source
-        for file, source, then in _loaded.values()
+        then == here and f.is_file() and f.read_bytes() == source for f, source, then in _loaded.values()
     ):
         while _loaded:
             sys.modules.pop(_loaded.popitem()[0], None)
@@ -120,19 +118,13 @@ class _Finder(MetaPathFinder):
         self._top, self._folder = re.split("[.:]", factory)[0], str(Path.cwd())
 
     def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+        self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
         here = None if path else PathFinder.find_spec(name, [self._folder])
-        others = (
-            each.find_spec(name, path, target) for each in sys.meta_path if not isinstance(each, _Finder)
-        )
+        others = (f.find_spec(name, path, target) for f in sys.meta_path if not isinstance(f, _Finder))
         spec = here if here and here.origin and name == self._top else next(filter(None, others), here)
-        if (
-            spec
-            and spec.origin
-            and type(spec.loader) is SourceFileLoader
-            and not is_installed(Path(spec.origin))
-        ):
+        is_source = spec and type(spec.loader) is SourceFileLoader
+        if is_source and spec and spec.origin and not is_installed(Path(spec.origin)):
             spec.loader = _FromSource(name, spec.origin)
         return spec
 

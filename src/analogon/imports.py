@@ -68,6 +68,5 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 
 def is_installed(file: Path) -> bool:
     """Whether a file is part of Python, of an installed library or of Analogon, and so no user's own."""
-    return not {"site-packages", "dist-packages"}.isdisjoint(file.parts) or any(
-        map(file.is_relative_to, (_PYTHON, PACKAGE))
-    )
+    is_library = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return is_library or any(map(file.is_relative_to, (_PYTHON, PACKAGE)))

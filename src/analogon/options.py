@@ -28,12 +28,8 @@ def parameters(command: str, names: Sequence[str]) -> Iterator[Parameter]:
         default = takes[registry.noun].default
         about = f"One of: {registry.usage}." + f" By default {default}." * isinstance(default, str)
         kind: Any = list[str] if task else str
-        yield _option(
-            registry.noun,
-            kind,
-            about + " May repeat." * bool(task),
-            None if isinstance(default, str) else default,
-        )
+        about += " May repeat." * bool(task)
+        yield _option(registry.noun, kind, about, None if isinstance(default, str) else default)
     fields = {name: [_SHARED[name]] for name in (*(keywords(task) if task else ()), *names)}
     for key in task.systems if task else ():
         fields |= _settings(key)
@@ -55,31 +51,20 @@ def arguments(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
         named = [[part.strip() for part in each.split("=", 1)] for each in columns.split(",")]
         given["columns"] = {each[0]: each[-1] for each in named if len(each) == 2}
         if len(given["columns"]) < len(named):
-            raise AnalogonError(
-                "--columns names each role once, with commas between them: a=singular,b=plural."
-            )
+            raise AnalogonError("--columns names each role once, with commas between: a=singular,b=plural.")
     if distractors := {name: given.pop(option) for option, name in _DISTRACTORS.items() if option in given}:
-        given = (
-            ({"candidates": "distractors"} if "file" in distractors else {})
-            | given
-            | {"distractors": distractors}
-        )
+        given = ({"candidates": "distractors"} if "file" in distractors else {}) | given
+        given["distractors"] = distractors
     for key in task.systems if task else ():
-        registry, chosen = (
-            REGISTRIES[key],
-            {name: given.pop(name) for name in _settings(key) if name in given},
-        )
-        names = given.get(registry.noun) or [
-            signature(getattr(api, command)).parameters[registry.noun].default
-        ]
+        registry, takes = REGISTRIES[key], signature(getattr(api, command)).parameters
+        chosen = {name: given.pop(name) for name in _settings(key) if name in given}
+        names = given.get(registry.noun) or [takes[registry.noun].default]
         has = {name: registry.kind_of(name, chosen).model_fields for name in names}
         for name, value in chosen.items():
             if value != _settings(key)[name][0].default and not any(name in own for own in has.values()):
-                raise AnalogonError(
-                    f"--{name.replace('_', '-')} has no effect on {listed(names)}. Remove it."
-                )
+                raise AnalogonError(f"--{name.replace('_', '-')} has no effect on {listed(names)}.")
         given[registry.noun] = [
-            {registry.key: n} | {s: chosen[s] for s in chosen if s in has[n]} for n in names
+            {registry.key: n} | {s: chosen[s] for s in has[n] if s in chosen} for n in names
         ]
     return given
 

@@ -11,16 +11,8 @@ from analogon.errors import printable
 def progress(description: str, total: int | None, unit: str = "it", initial: int = 0) -> Any:
     """A tqdm bar that shows only on long work, and seldom where standard error is a log."""
     wait = 1 if sys.stderr.isatty() else 30
-    return tqdm(
-        desc=printable(description),
-        total=total,
-        unit=unit,
-        initial=initial,
-        delay=wait,
-        mininterval=wait,
-        miniters=1,
-        leave=False,
-    )
+    seldom = {"delay": wait, "mininterval": wait, "miniters": 1, "leave": False}
+    return tqdm(desc=printable(description), total=total, unit=unit, initial=initial, **seldom)
 
 
 def notice(message: str) -> None:

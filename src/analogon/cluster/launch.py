@@ -34,10 +34,8 @@ try:
 except KeyboardInterrupt:
     raise SystemExit(130)
 """
-_RUN_NO_JOB = (
-    *("dryrun", "dag", "rulegraph", "summary", "lint"),
-    *("report", "unlock", "list_rules", "conda_create_envs_only"),
-)
+_RUN_NO_JOB = ["dryrun", "dag", "rulegraph", "summary", "lint", "report", "unlock", "list_rules"]
+_RUN_NO_JOB += ["conda_create_envs_only"]
 
 
 def run(config: str | os.PathLike[str] | None = None, options: Sequence[str] = ()) -> pa.Table:
@@ -61,9 +59,7 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
             raise
         advice = " `analogon init` writes the profile 'slurm'." if "slurm" in options else ""
         raise AnalogonError(f"Snakemake refused these options; the cause is above.{advice}") from None
-    default = next(
-        path for path in (Path("config/config.yaml"), WORKFLOW / "config/config.yaml") if path.exists()
-    )
+    default = next(filter(Path.exists, (Path("config/config.yaml"), WORKFLOW / "config/config.yaml")))
     files = [*([Path(config)] if config else []), *map(Path, given.configfile or [])] or [default]
     raw: dict[str, Any] = {}
     for layer in (*map(read_config_file, files), parse_overrides(given.config)):
@@ -88,9 +84,7 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
             raise
     if snakemake.returncode:
         raise AnalogonError("The run did not finish; the cause is above. Finished results are kept.")
-    folder = (
-        Path(given.directory or ".").absolute() / Path(checked.results).expanduser() / "runs" / checked.name
-    )
+    folder = Path(given.directory or ".", Path(checked.results).expanduser(), "runs", checked.name).absolute()
     whole = runs_jobs and not (given.targets or given.until or given.omit_from)
     return folder if whole and folder.is_dir() else None
 
@@ -99,14 +93,9 @@ def init(folder: str | os.PathLike[str] = ".") -> list[Path]:
     """Write a commented config and a SLURM profile to edit. No file is overwritten."""
     sources = {"config/config.yaml": "config/config.yaml", "config/paper.yaml": "config/paper.yaml"}
     sources |= {"config/README.md": "config/README.md"}
-    sources |= {
-        f"slurm/{file.name}": f"profiles/slurm/{file.name}"
-        for file in (WORKFLOW / "profiles/slurm").iterdir()
-    }
+    sources |= {f"slurm/{f.name}": f"profiles/slurm/{f.name}" for f in WORKFLOW.glob("profiles/slurm/*")}
     if taken := [str(Path(folder, name)) for name in sources if Path(folder, name).exists()]:
-        raise AnalogonError(
-            f"Nothing was written, because these exist: {', '.join(taken)}. Use another folder."
-        )
+        raise AnalogonError(f"Nothing was written, because these exist: {', '.join(taken)}.")
     try:
         for name, source in sources.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)

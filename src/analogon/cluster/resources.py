@@ -41,23 +41,18 @@ class Site(BaseModel, frozen=True, coerce_numbers_to_str=True):
     @classmethod
     def of(cls, defaults: Mapping[str, Any]) -> Site:
         # Snakemake's way to write a name that Python would evaluate, such as all, is to quote it twice.
-        plain = {
-            name: value.strip("'\"") if isinstance(value, str) else value for name, value in defaults.items()
-        }
+        plain = {name: v.strip("'\"") if isinstance(v, str) else v for name, v in defaults.items()}
         try:
             return cls.model_validate(plain)
         except ValidationError as error:
             problem = error.errors()[0]
-            raise AnalogonError(
-                f"Bad profile: '{problem['loc'][0]}' is {problem['input']!r}. {problem['msg']}."
-            ) from None
+            name, value = problem["loc"][0], problem["input"]
+            raise AnalogonError(f"Bad profile: '{name}' is {value!r}. {problem['msg']}.") from None
 
 
 def sizes_of(stage: Stage, store: Store) -> Sizes:
     stored = {role: store[upstream] for role, upstream in stage.inputs.items()}
-    sizes = {
-        role: each.facts.get("bytes") or sum(each.manifest["sizes"].values()) for role, each in stored.items()
-    }
+    sizes = {role: s.facts.get("bytes") or sum(s.manifest["sizes"].values()) for role, s in stored.items()}
     weights, texts = sizes.pop("model", 0), stored.get("data") or stored.get("distractors")
     if local := stage.recipe["files"].get("model"):
         weights = weight_bytes(Path(local[0]))
@@ -97,10 +92,8 @@ def resources(stage: Stage, sizes: Sizes, site: Site | None, attempt: int) -> di
         runtime = _at_most(growth * _minutes(stage, sizes, cost), limit)
         asked |= {"runtime": runtime, "slurm_partition": site.slurm_partition}
         if count:
-            asked |= {
-                "gpu_model": site.gpu_model,
-                "slurm_partition": site.gpu_partition or site.slurm_partition,
-            }
+            asked["gpu_model"] = site.gpu_model
+            asked["slurm_partition"] = site.gpu_partition or site.slurm_partition
     return asked
 
 

@@ -38,9 +38,7 @@ class DistractorSettings(Settings):
 
 
 class Definitions(Settings):
-    name: str = about(
-        "default", "The run's folder in `<results>/runs/`", pattern=r"^\w[\w.-]*$", max_length=100
-    )
+    name: str = about("default", "Of the run's folder in `runs/`", pattern=r"^\w[\w.-]*$", max_length=100)
     results: str = about("results", "Where the store, the logs and the runs go")
     device: Device = about("auto", "auto takes a GPU if there is one, and the others insist")
     datasets: dict[str, str | Dataset] = about({}, "Short names for paths, or for a `path` and its `columns`")

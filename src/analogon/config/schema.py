@@ -15,9 +15,7 @@ from analogon.settings import Settings, about
 from analogon.tasks.registry import TASKS
 from analogon.tasks.task import Task
 
-_KEYS: dict[str, Any] = {
-    name: (field.annotation, field) for task in TASKS for name, field in task.model_fields.items()
-}
+_KEYS: Any = {name: (field.annotation, field) for task in TASKS for name, field in task.model_fields.items()}
 
 
 class Sweep(create_model("Keys", __base__=Settings, **_KEYS)):  # type: ignore[misc]
@@ -26,11 +24,8 @@ class Sweep(create_model("Keys", __base__=Settings, **_KEYS)):  # type: ignore[m
     @property
     def tasks(self) -> list[Task]:
         """Those whose systems it lists, each with its own keys."""
-        return [
-            task.model_construct(**self.values(*task.model_fields))
-            for task in TASKS
-            if getattr(self, task.systems[0])
-        ]
+        listed = [task for task in TASKS if getattr(self, task.systems[0])]
+        return [task.model_construct(**self.values(*task.model_fields)) for task in listed]
 
     @property
     def idle(self) -> set[str]:
@@ -52,22 +47,15 @@ class Config(Definitions):
 
     def resolved(self) -> dict[str, Any]:
         """The config with its defaults written out, as a config that gives the same run."""
-        return self.model_dump(
-            mode="json", exclude={"sweeps": dict(enumerate(each.idle for each in self.sweeps))}
-        )
+        idle = dict(enumerate(each.idle for each in self.sweeps))
+        return self.model_dump(mode="json", exclude={"sweeps": idle})
 
 
 def keywords(task: type[Task]) -> dict[str, FieldInfo]:
     """What the task's command and function take, beside a set and the systems."""
-    fields = task.model_fields | {
-        "columns": Dataset.model_fields["columns"],
-        "device": Config.model_fields["device"],
-    }
-    own = {
-        name: field
-        for name, field in fields.items()
-        if name not in ("datasets", *task.systems, *task.sweep_only)
-    }
+    others = ("datasets", *task.systems, *task.sweep_only)
+    own = {name: field for name, field in task.model_fields.items() if name not in others}
+    own |= {"columns": Dataset.model_fields["columns"], "device": Config.model_fields["device"]}
     if seeds := own.pop("seeds", None):
         own["seed"] = FieldInfo(annotation=int, default=0, description=seeds.description)
     return own
@@ -81,9 +69,7 @@ class _Loader(yaml.SafeLoader):
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
             if (first := seen.setdefault(key.value, key)) is not key:
                 lines = f"lines {first.start_mark.line + 1} and {key.start_mark.line + 1}"
-                raise yaml.YAMLError(
-                    f"the key '{key.value}' stands twice, on {lines}. Join the two, or rename one."
-                )
+                raise yaml.YAMLError(f"the key '{key.value}' stands twice, on {lines}. Keep one of them.")
         return node
 
 

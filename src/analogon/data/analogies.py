@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -112,33 +112,19 @@ class AnalogySet:
         return AnalogySet(self.texts, tuple(replace(r, listed=r.questions_at(n - at)) for r, n, at in each))
 
     def save(self, folder: Path) -> None:
-        relations = [
-            {
-                "name": r.name,
-                "category": r.category,
-                "split": r.split,
-                "pairs": r.pairs.tolist(),
-                "accepted": r.accepted,
-                "listed": None if r.listed is None else r.listed.tolist(),
-            }
-            for r in self.relations
-        ]
-        (folder / "set.json").write_text(json.dumps({"texts": self.texts, "relations": relations}))
+        relations = [{each.name: getattr(r, each.name) for each in fields(r)} for r in self.relations]
+        (folder / "set.json").write_text(
+            json.dumps({"texts": self.texts, "relations": relations}, default=np.ndarray.tolist)
+        )
 
     @classmethod
     def load(cls, folder: Path) -> AnalogySet:
         stored = json.loads((folder / "set.json").read_text())
-        relations = (
-            Relation(
-                r["name"],
-                r["category"],
-                r["split"],
-                np.array(r["pairs"], dtype=np.int32),
-                tuple(map(tuple, r["accepted"])),
-                None if r["listed"] is None else np.array(r["listed"], dtype=np.int32),
-            )
-            for r in stored["relations"]
-        )
+        indices = partial(np.array, dtype=np.int32)
+        for r in stored["relations"]:
+            r |= {"pairs": indices(r["pairs"]), "accepted": tuple(map(tuple, r["accepted"]))}
+            r["listed"] = None if r["listed"] is None else indices(r["listed"])
+        relations = (Relation(**r) for r in stored["relations"])
         return cls(tuple(stored["texts"]), tuple(relations))
 
 
@@ -170,9 +156,7 @@ class SetBuilder:
     def _number(self, pair: Pair) -> tuple[int, ...]:
         return tuple(self._numbers.setdefault(text, len(self._numbers)) for text in (pair[0], *pair[1]))
 
-    def _add(
-        self, name: str, category: str, split: str, rows: list[tuple[int, ...]], listed: Indices | None
-    ) -> None:
+    def _add(self, name: str, category: str, split: str, rows: list[tuple], listed: Indices | None) -> None:
         pairs = np.array([row[:2] for row in rows], dtype=np.int32)
         accepted = tuple(tuple(dict.fromkeys(row[1:])) for row in rows)
         self._relations.append(Relation(name, category.lower(), split, pairs, accepted, listed))

@@ -60,11 +60,8 @@ def _in_relation(texts: tuple[str, ...], relation: Relation) -> Iterator[Finding
         commonest = np.unique(pairs[:, 1])[answers.argmax()]
         yield "Relations where over half the pairs share one b, which have no PCS", 1, _show(texts[commonest])
     if several := [accepted for accepted in relation.accepted if len(accepted) > 1]:
-        yield (
-            "Pairs with several accepted answers",
-            len(several),
-            _show(" / ".join(texts[i] for i in several[0])),
-        )
+        example = _show(" / ".join(texts[i] for i in several[0]))
+        yield "Pairs with several accepted answers", len(several), example
 
 
 def _repeats(rows: np.ndarray) -> np.ndarray:

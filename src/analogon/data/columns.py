@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import Any
 from unicodedata import normalize
 
@@ -15,18 +16,9 @@ NUMBERING = re.compile(r"|(.*[ _.])?(id|idx|index|no|nr|num|number|row)|unnamed:
 # Mikolov's a : b :: c : d is Levy and Goldberg's a : a* :: b : b*.
 _STARRED = [("a", f"a{mark}", "b", f"b{mark}") for mark in ("*", "'", "′", "_star", "_prime")]
 _OTHER_NAMES = [
-    *(
-        tuple(f"{stem}{gap}{end}" for end in ends)
-        for stem in ("word", "sentence", "text", "term")
-        for gap in ("", "_", " ")
-        for ends in ("1234", "abcd")
-    ),
-    ("input", "output"),
-    ("subject", "object"),
-    ("head", "tail"),
-    ("source", "target"),
-    ("src", "tgt"),
-]
+    tuple(f"{stem}{gap}{end}" for end in ends)
+    for stem, gap, ends in product(("word", "sentence", "text", "term"), ("", "_", " "), ("1234", "abcd"))
+] + [("input", "output"), ("subject", "object"), ("head", "tail"), ("source", "target"), ("src", "tgt")]
 
 
 @dataclass(frozen=True)

@@ -28,9 +28,7 @@ class Comments:
     possible: bool = False
     count: int = 0
     first: str = ""
-    rows: dict[int, int] = field(
-        default_factory=dict
-    )  # by line: the cells that a comment would have as a row
+    rows: dict[int, int] = field(default_factory=dict)  # by line: the cells that it would have as a row
 
     def is_line(self, line: str) -> bool:
         return self.possible and _LINE.match(line) is not None and not _NUMBER_OF.match(line)
@@ -86,9 +84,8 @@ def doubt_comments(table: Table, vouched: bool) -> None:
     # "#cat cats" is a hashtag or a row that was commented out. Many of them are the set's own subject.
     marked = [a for a, b in zip(firsts, seconds, strict=True) if _MAYBE_OPENING.match(a) and a[0] not in b]
     if 0 < 2 * len(marked) <= len(table):
-        table.remarks["marks"] = (
-            f"{len(marked):,} row(s) such as {marked[0][:40]!r} are read as data, and not as comments."
-        )
+        first = marked[0][:40]
+        table.remarks["marks"] = f"{len(marked):,} row(s) such as {first!r} are read as data, not comments."
     terms = [table.columns[term] for term in "abcd" if term in table.columns]
     ending = (row for row, text in enumerate(terms[-1]) if " " in text and _WITHIN_CELL.search(text))
     if vouched or (row := next(ending, None)) is None:

@@ -104,10 +104,8 @@ def _csv_rows(path: Path, text: str, separator: str, comments: Comments) -> Iter
     line = 1
     lines: Iterator[str] = io.StringIO(text)
     if comments.possible:  # only where a row starts, and not within a quoted cell
-        lines = (
-            "" if n == line and comments.skips(each, n, separator) else each
-            for n, each in enumerate(lines, 1)
-        )
+        numbered = enumerate(lines, 1)
+        lines = ("" if n == line and comments.skips(each, n, separator) else each for n, each in numbered)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:

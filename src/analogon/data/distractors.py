@@ -105,9 +105,8 @@ def spelling_neighbours(words: Sequence[str]) -> dict[str, list[str]]:
             if keep.sum() > NEIGHBOURS:
                 keep &= closeness >= np.partition(closeness[keep], -NEIGHBOURS)[-NEIGHBOURS]
             others, closeness = others[keep], closeness[keep]
-            nearest.append(
-                [spelling[f] for f in others[np.lexsort((others, -closeness))[:NEIGHBOURS]].tolist()]
-            )
+            ranked = others[np.lexsort((others, -closeness))[:NEIGHBOURS]]
+            nearest.append([spelling[form] for form in ranked.tolist()])
     # Words of one or two characters seldom share any. Unicode's order keeps a script, and a radical, together.
     if 2 * sum(map(has_unspaced, words)) > len(words):
         for form in [form for form, found in enumerate(nearest) if not found]:

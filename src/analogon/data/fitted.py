@@ -21,8 +21,5 @@ def pair_digests(analogies: AnalogySet, relation: Relation) -> Iterator[str]:
 def fitted_relations(analogies: AnalogySet) -> set[int]:
     """The numbers of those with over one such pair in twenty. A test relation of SATS has one in fifty."""
     known = set(DIGESTS.read_text(encoding="ascii").split())
-    return {
-        number
-        for number, relation in enumerate(analogies.relations)
-        if 20 * sum(each in known for each in pair_digests(analogies, relation)) > len(relation.pairs)
-    }
+    counts = [sum(each in known for each in pair_digests(analogies, r)) for r in analogies.relations]
+    return {n for n, relation in enumerate(analogies.relations) if 20 * counts[n] > len(relation.pairs)}

@@ -55,11 +55,8 @@ def _data_names(folder: Path) -> list[Path]:
     def natural(name: Path) -> list[str | int]:
         return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name.as_posix()))]
 
-    names = [
-        name
-        for name in sorted(visible_files(folder), key=natural)
-        if not name.name.startswith(_LOCK) and not _NOT_DATA.fullmatch(name.name) and name != Path(LISTING)
-    ]
+    names = [name for name in sorted(visible_files(folder), key=natural) if name != Path(LISTING)]
+    names = [name for name in names if not name.name.startswith(_LOCK) and not _NOT_DATA.fullmatch(name.name)]
     if others := [name.name for name in names if name.suffix.lower() not in _DATA]:
         note(f"Not reading {len(others):,} file(s) of other types in the set's folder, such as {others[0]}.")
     return [name for name in names if name.suffix.lower() in _DATA]

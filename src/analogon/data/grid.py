@@ -52,9 +52,8 @@ def grid(
     else:
         table = _headerless(place, sheet, head, rest, wanted, comments, expect_header)
     if comments.count:
-        table.remarks["comments"] = (
-            f"not reading {comments.count:,} comment(s), such as {comments.first[:60]!r}."
-        )
+        first = comments.first[:60]
+        table.remarks["comments"] = f"not reading {comments.count:,} comment(s), such as {first!r}."
     return table
 
 
@@ -104,9 +103,8 @@ def _by_position(
 
     def rows() -> Iterator[Row]:
         name = ""
-        for row in (
-            _uncommented(chain(head, rest), width, comments) if comments.possible else chain(head, rest)
-        ):
+        every = chain(head, rest)
+        for row in _uncommented(every, width, comments) if comments.possible else every:
             if (opened := _section(_cells(row))) is not None:
                 name = opened
             elif filled(row[1][width:]):

@@ -8,37 +8,29 @@ from pathlib import Path
 from typing import Any
 
 from analogon.data.columns import Columns, column_name
+from analogon.data.records import filled
+from analogon.data.words import set_of
 
 _COLUMN_NAME = re.compile(r"(word|sent|sentence|text|term|col|column)[ _]?[0-9a-d]|source|target|src|tgt")
 _NOT_TEXTS = frozenset(("id", "index", "label", "cluster", "topic", "score", "count", "frequency"))
 # Words that speak of language or of tables. One of them in a short cell is reason enough.
-_TECHNICAL = frozenset(
-    re.findall(
-        r"\w+",
-        """singular plural lemma inflected inflection infinitive participle gerund comparative superlative
-        adjective adverb noun verb tense masculine feminine antonym synonym hypernym hyponym meronym holonym
-        diminutive demonym negated negation paraphrase premise hypothesis translation sentence phrase word
-        label lhs rhs col src tgt sg pl wort satz einzahl mehrzahl mot singulier pluriel palabra frase
-        oración singolare plurale parola enkelvoud meervoud tekil çoğul kelime слово предложение
-        единственное множественное 单数 复数 単数 複数 原句 句子 词语 単語 原形 단어 문장 مفرد جمع""",
-    )
-)
+_TECHNICAL = set_of("""singular plural lemma inflected inflection infinitive participle gerund comparative superlative
+    adjective adverb noun verb tense masculine feminine antonym synonym hypernym hyponym meronym holonym
+    diminutive demonym negated negation paraphrase premise hypothesis translation sentence phrase word
+    label lhs rhs col src tgt sg pl wort satz einzahl mehrzahl mot singulier pluriel palabra frase
+    oración singolare plurale parola enkelvoud meervoud tekil çoğul kelime слово предложение
+    единственное множественное 单数 复数 単数 複数 原句 句子 词语 単語 原形 단어 문장 مفرد جمع""")
 # Words that often head a column, but are as often data. Every cell needs one.
-_GENERAL = frozenset(
-    re.findall(
-        r"\w+",
-        """question answer query response prompt completion input output source target subject object head
-        tail key value left right first second third fourth from to x y before after original changed base
-        form root stem derived present past future active passive positive negative affirmative formal
-        informal simple complex literal idiom male female country capital city state currency language
-        nationality continent animal young baby adult sound shelter home part whole member group cause effect
-        tool use function action agent worker name person occupation profession job thing item color colour
-        category type class opposite text term entity concept expected result cue stimulus example definition
-        meaning company product author book element symbol english french german spanish italian chinese
-        japanese russian british american en fr de es it zh ja ru uk us land hauptstadt pays capitale país
-        frage antwort 国家 首都 问题 答案 страна столица""",
-    )
-)
+_GENERAL = set_of("""question answer query response prompt completion input output source target subject object head
+    tail key value left right first second third fourth from to x y before after original changed base
+    form root stem derived present past future active passive positive negative affirmative formal
+    informal simple complex literal idiom male female country capital city state currency language
+    nationality continent animal young baby adult sound shelter home part whole member group cause effect
+    tool use function action agent worker name person occupation profession job thing item color colour
+    category type class opposite text term entity concept expected result cue stimulus example definition
+    meaning company product author book element symbol english french german spanish italian chinese
+    japanese russian british american en fr de es it zh ja ru uk us land hauptstadt pays capitale país
+    frage antwort 国家 首都 问题 答案 страна столица""")
 # Customary names of columns that are also pairs in a list of opposites.
 _OPPOSITES = ({"head", "tail"}, {"input", "output"}, {"subject", "object"})
 _SENTENCE_END = re.compile(r"[.!?。！？؟।][\"'”’»)]*$")
@@ -53,9 +45,7 @@ def names_columns(names: Sequence[str], known: Collection[str]) -> bool:
 
 def customary_names(rows: Sequence[Sequence[Any]], wanted: Columns) -> dict[str, str]:
     """The roles that the first of `rows` names. `head` and `tail` alone must be unlike the rows below."""
-    first, *rest = [
-        [text for cell in row if cell is not None and (text := str(cell).strip())] for row in rows
-    ]
+    first, *rest = [[str(row[place]).strip() for place in filled(row)] for row in rows]
     below = [row for row in rest if len(row) == 2]
     if len(first) == 2 and set(map(column_name, first)) in _OPPOSITES:
         are_inflected = len(below) > 1 and _mostly(below, _share_a_stem)
@@ -129,9 +119,8 @@ def _stands_out(first: Sequence[str], below: Sequence[Sequence[str]], trait: Cal
     """Whether the cells of the first row agree in this, and differ from nearly all of some column."""
     own, *others = set(map(trait, first))
     columns = zip(*below, strict=True)
-    return (
-        len(below) > 1 and not others and any(_mostly(cells, lambda x: trait(x) != own) for cells in columns)
-    )
+    differs = (_mostly(cells, lambda text: trait(text) != own) for cells in columns)
+    return len(below) > 1 and not others and any(differs)
 
 
 def _script(text: str) -> str:

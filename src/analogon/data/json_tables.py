@@ -63,13 +63,9 @@ def _is_record(value: Mapping[str, Any], wanted: Columns) -> bool:
 
 def _is_mapping(value: Any, wanted: Columns) -> bool:
     """Whether it is like {"cat": "cats", "dog": "dogs"}."""
-    return (
-        isinstance(value, dict)
-        and len(value) > 1
-        and all(isinstance(each, str) for each in value.values())
-        and not _is_record(value, wanted)
-        and len(_METADATA & value.keys()) < 2
-    )
+    if not isinstance(value, dict) or len(value) < 2 or not all(isinstance(v, str) for v in value.values()):
+        return False
+    return not _is_record(value, wanted) and len(_METADATA & value.keys()) < 2
 
 
 def _holds_rows(value: Any) -> bool:
@@ -80,11 +76,8 @@ def _members(value: Any, wanted: Columns) -> list[str]:
     """The keys under which an object that is not itself a row holds rows."""
     if not wanted.of_set or not isinstance(value, dict) or _is_record(value, wanted):
         return []
-    return [
-        key
-        for key, each in value.items()
-        if _holds_rows(each) or (isinstance(each, dict) and any(map(_holds_rows, each.values())))
-    ]
+    within = {key: each.values() if isinstance(each, dict) else [each] for key, each in value.items()}
+    return [key for key, values in within.items() if any(map(_holds_rows, values))]
 
 
 def _tables(
@@ -113,13 +106,10 @@ def _tables(
                 labels["relation"] = key
             rows = value[key] if isinstance(value[key], list) else [value[key]]
             if isinstance(header := labels.get("columns"), list):  # pandas' orient="split"
-                rows, labels = (
-                    [header, *rows],
-                    {k: v for k, v in labels.items() if k not in ("columns", "index")},
-                )
-            yield from _tables(
-                path, f"{path}, '{key[:40]}', item", list(enumerate(rows, 1)), wanted, labels, depth - 1
-            )
+                rows = [header, *rows]
+                labels = {name: each for name, each in labels.items() if name not in ("columns", "index")}
+            inner = f"{path}, '{key[:40]}', item"
+            yield from _tables(path, inner, list(enumerate(rows, 1)), wanted, labels, depth - 1)
 
 
 def _by_row(items: Items, wanted: Columns) -> Items:
@@ -128,9 +118,7 @@ def _by_row(items: Items, wanted: Columns) -> Items:
         return items
     if all(isinstance(each, dict) for each in value.values()):
         labels = dict.fromkeys(label for each in value.values() for label in each)
-        return [
-            (n, {key: each.get(label) for key, each in value.items()}) for n, label in enumerate(labels, 1)
-        ]
+        return list(enumerate(({key: each.get(row) for key, each in value.items()} for row in labels), 1))
     if all(isinstance(each, list) for each in value.values()) and len(set(map(len, value.values()))) == 1:
         rows = zip(*value.values(), strict=True)
         return [(n, dict(zip(value, row, strict=True))) for n, row in enumerate(rows, 1)]
@@ -147,9 +135,7 @@ def _table(place: str, items: Items, wanted: Columns) -> Table:
     for number, item in items:
         if isinstance(item, dict) and not item.keys() <= names.keys():
             names |= {key: column_name(key) for key in item}
-        if not isinstance(item, dict) or len(row := {names[key]: each for key, each in item.items()}) < len(
-            item
-        ):
+        if not isinstance(item, dict) or len(row := {names[key]: item[key] for key in item}) < len(item):
             raise AnalogonError(f"{place} {number}: expected an object with one each of {wanted.listed}.")
         objects.append((number, row))
     header = list(dict.fromkeys(names.values()))

@@ -59,13 +59,10 @@ def only_analogies(table: Table, wanted: Columns) -> Table:
         rows = [row for row, said in enumerate(zip(*labels.values(), strict=True)) if all(said)]
         names = " and ".join(f"'{name}'" for name in labels)
         if not rows:
-            raise AnalogonError(
-                f"{table.file}: {names} marks every row as a non-analogy. Give some analogies."
-            )
+            raise AnalogonError(f"{table.file}: {names} marks every row as a non-analogy. Give analogies.")
         if dropped := len(table) - len(rows):
-            table.remarks["labels"] = (
-                f"not reading {dropped:,} of {len(table):,} rows, which {names} marks as non-analogies."
-            )
+            count = f"{dropped:,} of {len(table):,} rows"
+            table.remarks["labels"] = f"not reading {count}, which {names} marks as non-analogies."
             table = table.only(rows)
     return table
 
@@ -163,9 +160,8 @@ def _sorts_by_name(table: Table, name: str, cells: Sequence[str], is_binary: boo
 def _has_rivals(table: Table, cells: Sequence[str]) -> bool:
     """Whether a question has one d under one of these values, and another under another."""
     first: dict[tuple[str, ...], tuple[str, str]] = {}
-    for *question, d, cell in zip(
-        *(table.columns.get(term, table.columns["a"]) for term in "abcd"), cells, strict=True
-    ):
+    terms = [table.columns.get(term, table.columns["a"]) for term in "abcd"]
+    for *question, d, cell in zip(*terms, cells, strict=True):
         rival, its_cell = first.setdefault(tuple(question), (d, cell))
         if rival != d and its_cell != cell:
             return True

@@ -44,18 +44,12 @@ def read_named(name: str) -> AnalogySet:
         notice(f"Downloading {name} into {data_folder() / name}.")
         for path, file in missing.items():
             _download(file, path)
-    analogies = read_files(
-        (
-            DataFile(path, file.relation, file.category or Path(file.file).parent.name, file.split)
-            for path, file in files.items()
-        ),
-        as_published=True,
-    )
+    labelled = (replace(f, category=f.category or Path(f.file).parent.name) for f in files.values())
+    listed = [DataFile(p, f.relation, f.category, f.split) for p, f in zip(files, labelled, strict=True)]
+    analogies = read_files(listed, as_published=True)
     if name == "google":
-        kinds = [
-            replace(r, category="syntactic" if r.name.startswith("gram") else "semantic")
-            for r in analogies.relations
-        ]
+        categories = {True: "syntactic", False: "semantic"}
+        kinds = [replace(r, category=categories[r.name.startswith("gram")]) for r in analogies.relations]
         return AnalogySet(analogies.texts, tuple(kinds))
     if name == "msr" and all(_sha256(path) == file.sha256 for path, file in files.items()):
         return _msr_relations(analogies)
@@ -68,8 +62,7 @@ def content_digest(name: str) -> str:
         sums = [path.name + _sha256(path) for path in sorted(STARTER.glob("*.tsv"))]
     else:
         sums = [
-            repr(replace(file, sha256=_sha256(path)) if path.exists() else file)
-            for path, file in _files(name).items()
+            repr(replace(f, sha256=_sha256(path)) if path.exists() else f) for path, f in _files(name).items()
         ]
     return hashlib.sha256("\n".join(sums).encode()).hexdigest()[:32]
 
@@ -114,7 +107,6 @@ def _msr_relations(analogies: AnalogySet) -> AnalogySet:
     for category, size, names in _MSR_BLOCKS:
         block, rows = rows[:size], rows[size:]
         for i, name in enumerate(names):
-            builder.add_questions(
-                name, (((a, [b]), (c, [d])) for a, b, c, d in block[i :: len(names)]), category
-            )
+            questions = (((a, [b]), (c, [d])) for a, b, c, d in block[i :: len(names)])
+            builder.add_questions(name, questions, category)
     return builder.build()

@@ -4,23 +4,14 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
+from analogon.data.words import set_of
 from analogon.errors import AnalogonError
 
-TRUE = frozenset(
-    re.findall(
-        r"\S+",
-        """1 +1 + true t yes y positive pos valid correct right good ok real genuine analogy analogous related match
-        ja wahr richtig oui vrai sí si verdadero да 是 ✓""",
-    )
-)
-FALSE = frozenset(
-    re.findall(
-        r"\S+",
-        """0 -1 - false f no n negative neg invalid incorrect wrong bad unrelated random mismatch distractor
-        foil filler fake nonanalogy notanalogy noanalogy notananalogy nonanalogous notanalogous
-        nein falsch non faux falso нет 否 ✗""",
-    )
-)
+TRUE = set_of("""1 +1 + true t yes y positive pos valid correct right good ok real genuine analogy analogous
+    related match ja wahr richtig oui vrai sí si verdadero да 是 ✓""")
+FALSE = set_of("""0 -1 - false f no n negative neg invalid incorrect wrong bad unrelated random mismatch
+    distractor foil filler fake nonanalogy notanalogy noanalogy notananalogy nonanalogous notanalogous nein
+    falsch non faux falso нет 否 ✗""")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|\.\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
 OPTION_LETTER = re.compile(r"\(?[A-Ea-e][.)]?")
 # An analogy that lacks its d, or its c and d.
@@ -135,9 +126,8 @@ def refuse_unnamed(file: str, rows: Sequence[Sequence[str]]) -> None:
         raise refuse(found[0], "names of splits", "other columns")
     if len(found := where(lambda text: text in ("x", "X") or not text.strip("?_"))) == 1:
         raise refuse(found[0], "blanks", "open questions")
-    if len(where(_PAIR.fullmatch)) == len(columns) and any(
-        len({c.partition(":")[0] for c in cells}) > 1 for cells in columns
-    ):
+    firsts = ({cell.partition(":")[0] for cell in cells} for cells in columns)
+    if len(where(_PAIR.fullmatch)) == len(columns) and any(len(each) > 1 for each in firsts):
         raise refuse(1, "whole pairs", "a pair in each cell")
 
 

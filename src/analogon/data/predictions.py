@@ -18,9 +18,7 @@ from analogon.notes import note
 _ANSWERS = ("answer", "prediction")
 _NAMING = ("relation", "a", "b", "c", "d")
 
-type Key = tuple[
-    str | None, ...
-]  # a row's cells under _NAMING, in NFC; None where the table has no such column
+type Key = tuple[str | None, ...]  # a row's cells under _NAMING, in NFC; None for a column that it lacks
 
 
 def read_predictions(path: Path, whole: AnalogySet, split: str | None) -> dict[int, str]:
@@ -55,9 +53,7 @@ def _in_order(path: Path, answers: list[str], analogies: AnalogySet, split: str)
 
 
 def _keys(table: Table) -> list[Key]:
-    columns = [
-        map(nfc, table.columns[name]) if name in table.columns else [None] * len(table) for name in _NAMING
-    ]
+    columns = [map(nfc, table.columns[n]) if n in table.columns else [None] * len(table) for n in _NAMING]
     return list(zip(*columns, strict=True))
 
 
@@ -110,9 +106,7 @@ def _by_text(table: Table, whole: AnalogySet, split: str) -> dict[int, int]:
     for row, key in enumerate(_keys(table)):
         if key not in numbers:
             if not (anywhere := list(find(key))):
-                raise AnalogonError(
-                    f"{table.where(row)}: the set has no such analogy. Copy its texts exactly."
-                )
+                raise AnalogonError(f"{table.where(row)}: the set has no such analogy. Copy it exactly.")
             numbers[key] = sorted(starts[relation] + n for relation, n in anywhere if relation in starts)
         if numbers[key]:
             found[key].append(row)

@@ -30,6 +30,5 @@ class PublicFile:
 @cache
 def public_files(name: str) -> tuple[PublicFile, ...]:
     with Path(__file__).with_name("public.tsv").open(encoding="utf-8", newline="") as listing:
-        return tuple(
-            PublicFile(**row) for row in csv.DictReader(listing, delimiter="\t") if row["set"] == name
-        )
+        rows = csv.DictReader(listing, delimiter="\t")
+        return tuple(PublicFile(**row) for row in rows if row["set"] == name)

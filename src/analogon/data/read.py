@@ -132,9 +132,7 @@ def _groups(table: Table, file: DataFile) -> list[_Group]:
     rows = zip(names, labels("category", file.category), labels("split", file.split), strict=True)
     for row, (name, category, split) in enumerate(rows):
         if split and split.lower() not in SPLIT_NAMES:
-            raise AnalogonError(
-                f"{table.where(row)}: unknown split '{split}'. Use one of: {', '.join(SPLITS)}."
-            )
+            raise AnalogonError(f"{table.where(row)}: unknown split '{split}'. Use {', '.join(SPLITS)}.")
         split, category = SPLIT_NAMES.get(split.lower(), ""), category.lower()
         if (group := groups.get((name, split))) is None:
             group = groups[name, split] = _Group(name, category, split, table, [])
@@ -175,16 +173,12 @@ def _distinct_names(groups: list[_Group]) -> list[str]:
     names = [group.name for group in groups]
     for labels in ([group.split for group in groups], [group.category for group in groups]):
         kinds = Counter(name for name, _ in set(zip(names, labels, strict=True)))
-        names = [
-            f"{name} ({label})" if kinds[name] > 1 and label else name
-            for name, label in zip(names, labels, strict=True)
-        ]
+        pairs = zip(names, labels, strict=True)
+        names = [f"{name} ({label})" if kinds[name] > 1 and label else name for name, label in pairs]
     first: dict[str, _Group] = {}
     for name, group in zip(names, groups, strict=True):
         if (other := first.setdefault(name, group)) is not group:
-            raise AnalogonError(
-                f"{group.where}: the relation '{name}' is also in {other.where}. Join the two, or rename one."
-            )
+            raise AnalogonError(f"{group.where}: the relation '{name}' is also in {other.where}. Rename one.")
     return names
 
 
@@ -196,10 +190,8 @@ def _pairs(group: _Group, first: str, second: str, are_words: bool) -> Iterator[
         if are_words and "/" in answer and (second, row) not in table.lists:
             answers = alternatives(answer)
             if len(answers) > 1 and any(" " in each for each in answers):
-                table.remarks.setdefault(
-                    "slashes",
-                    f"slashes separate accepted answers even beside a phrase, as in {answer[:60]!r}.",
-                )
+                remark = f"slashes separate accepted answers even beside a phrase, as in {answer[:60]!r}."
+                table.remarks.setdefault("slashes", remark)
         yield table.columns[first][row], answers
 
 

@@ -37,15 +37,11 @@ class Table:
 
     def only(self, rows: Sequence[int]) -> Table:
         numbers = {row: number for number, row in enumerate(rows)}
-        return replace(
-            self,
-            lines=[self.lines[row] for row in rows],
-            columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
-            lists={
-                (name, numbers[row]): texts for (name, row), texts in self.lists.items() if row in numbers
-            },
-            others={name: [cells[row] for row in rows] for name, cells in self.others.items()},
-        )
+        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        others = {name: [cells[row] for row in rows] for name, cells in self.others.items()}
+        lists = {(name, numbers[row]): texts for (name, row), texts in self.lists.items() if row in numbers}
+        lines = [self.lines[row] for row in rows]
+        return replace(self, lines=lines, columns=columns, lists=lists, others=others)
 
 
 def file_of(place: str) -> str:
@@ -60,9 +56,7 @@ def empty(place: str) -> AnalogonError:
     return AnalogonError(f"{file_of(place)} is empty: it has no rows of data. Add some, or remove it.")
 
 
-def records(
-    place: str, header: Sequence[Any], rows: Iterable[Row], wanted: Columns, sheet: str = ""
-) -> Table:
+def records(place: str, header: Sequence, rows: Iterable[Row], wanted: Columns, sheet: str = "") -> Table:
     names = list(map(column_name, header))
     if wanted.of_set and not wanted.vouched and not wanted.is_header(names):
         refuse_choices(file_of(place), names)
@@ -74,11 +68,8 @@ def records(
     positions = wanted.positions(names, file_of(place))
     width = max([*filled(header), *positions.values()]) + 1
     # A first column with no name is a data frame's index.
-    others = {
-        name or f"{UNNAMED}{i + 1}": i
-        for i, name in enumerate(names[:width])
-        if (name or i) and i not in positions.values()
-    }
+    unused = [i for i, name in enumerate(names[:width]) if (name or i) and i not in positions.values()]
+    others = {names[i] or f"{UNNAMED}{i + 1}": i for i in unused}
     if "label" in positions:
         others["label"] = positions.pop("label")
     others = others if wanted.of_set else {}

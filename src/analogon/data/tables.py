@@ -69,13 +69,10 @@ def _parquet(path: Path, wanted: Columns) -> tuple[list[str], Iterable[Row]]:
             for i, column in enumerate(table.columns)
         ]
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise AnalogonError(
-            f"Cannot read {path} as Parquet ({error}). Check the path, or write it again."
-        ) from error
+        raise AnalogonError(f"Cannot read {path} as Parquet ({error}). Write it again.") from error
     return names, enumerate(zip(*columns, strict=True), 1)
 
 
 def _may_be_label(kind: pa.DataType) -> bool:
-    return not (
-        pa.types.is_nested(kind) or pa.types.is_temporal(kind) or isinstance(kind, pa.BaseExtensionType)
-    )
+    is_plain = not pa.types.is_nested(kind) and not pa.types.is_temporal(kind)
+    return is_plain and not isinstance(kind, pa.BaseExtensionType)

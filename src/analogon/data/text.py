@@ -16,24 +16,16 @@ _WEB_PAGE = re.compile(
 def refuse_stand_in(path: Path, head: bytes) -> None:
     """Refuses what a clone or a download leaves in the place of a file that it did not fetch."""
     if head.startswith(b"version https://git-lfs."):
-        raise AnalogonError(
-            f"{path} is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`."
-        )
+        raise AnalogonError(f"{path} is a Git LFS pointer, not the file. Fetch it with `git lfs pull`.")
     if head.startswith(b"/annex/objects/"):
-        raise AnalogonError(
-            f"{path} is a git-annex pointer, not the file itself. Fetch it with `git annex get`."
-        )
+        raise AnalogonError(f"{path} is a git-annex pointer, not the file. Fetch it with `git annex get`.")
     if _WEB_PAGE.match(head):
-        raise AnalogonError(
-            f"{path} is an HTML or XML page, such as a failed download leaves. Download the raw file again."
-        )
+        raise AnalogonError(f"{path} is an HTML or XML page, as a failed download leaves. Download it again.")
 
 
 def _check_size(path: Path) -> None:
     if path.is_file() and (size := path.stat().st_size) > limits.FILE_BYTES:
-        raise AnalogonError(
-            f"{path} has {size:,} bytes, and the limit is {limits.FILE_BYTES:,}. Give a smaller file."
-        )
+        raise AnalogonError(f"{path} has {size:,} bytes, and the limit is {limits.FILE_BYTES:,}. Divide it.")
 
 
 def read_bytes(path: Path, count: int = -1) -> bytes:

@@ -47,6 +47,10 @@ def is_unspaced(text: str) -> bool:
     return len(text.split()) == 1 or 3 * sum(map(has_unspaced, words)) >= len(words)
 
 
+def set_of(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 

@@ -32,9 +32,8 @@ def workbook_tables(path: Path, wanted: Columns) -> list[Table]:
         for n in names
     ]
     if others := [name for name in sheets if name not in names]:
-        tables[0].remarks["sheets"] = (
-            f"not reading the sheets that have no header: {', '.join(others)[:200]}."
-        )
+        shown = ", ".join(others)[:200]
+        tables[0].remarks["sheets"] = f"not reading the sheets that have no header: {shown}."
     return tables
 
 

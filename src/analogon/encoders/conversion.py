@@ -36,9 +36,7 @@ def convert_keyed_vectors(keyed: Any, out: Path) -> dict[str, Any]:
     return _write("The KeyedVectors object", "keyed-vectors", len(words), blocks, out)
 
 
-def _write(
-    name: Path | str, kind: str, declared: int | None, blocks: Iterable[Block], out: Path
-) -> dict[str, Any]:
+def _write(name: Path | str, kind: str, declared: int | None, blocks: Iterable[Block], out: Path) -> dict:
     words: dict[str, None] = {}
     read = zero = width = 0
     last = ""
@@ -47,9 +45,8 @@ def _write(
 
         def write_header() -> None:  # NumPy pads it, so its length does not depend on the number of rows
             file.seek(0)
-            write_array_header_1_0(
-                file, {"descr": "<f4", "fortran_order": False, "shape": (len(words), width)}
-            )
+            layout = {"descr": "<f4", "fortran_order": False, "shape": (len(words), width)}
+            write_array_header_1_0(file, layout)
 
         for tokens, vectors in blocks:
             if not read:

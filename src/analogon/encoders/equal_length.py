@@ -63,9 +63,8 @@ class EqualLengthEncoder(ABC):
         unknown = self.tokenizer.unk_token_id
         read = list(map(tuple, self.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]))
         times = Counter(read)
-        says_something = cache(
-            lambda token: token != unknown and any(map(str.isalnum, self.tokenizer.decode([token])))
-        )
+        decode = self.tokenizer.decode
+        says_something = cache(lambda token: token != unknown and any(map(str.isalnum, decode([token]))))
 
         def known(tokens: Tokens) -> Known:
             if unknown not in tokens:
@@ -80,9 +79,7 @@ class EqualLengthEncoder(ABC):
         for row, each in enumerate(tokens):
             if len(each) > self.limit:
                 self.truncated += 1
-                tokens[row] = self.tokenizer(prompted[row], truncation=True, max_length=self.limit)[
-                    "input_ids"
-                ]
+                tokens[row] = self.tokenizer.encode(prompted[row], truncation=True, max_length=self.limit)
             elif not each:
                 raise AnalogonError(f"The model's tokenizer gives no tokens for {texts[row]!r}.")
         return [tuple(each) for each in tokens]
@@ -163,12 +160,9 @@ def load_plain(folder: Path, trusted: bool) -> tuple[Any, Any]:
     # This class loads a T5 without its decoder.
     encoder_only = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
     kind = transformers.AutoModelForTextEncoding if encoder_only else transformers.AutoModel
-    model, report = kind.from_pretrained(
-        folder, dtype=torch.float32, trust_remote_code=trusted, output_loading_info=True
-    )
-    if absent := sorted(
-        name for name in report["missing_keys"] if not name.startswith(("pooler.", "decoder."))
-    ):
+    options = {"dtype": torch.float32, "trust_remote_code": trusted, "output_loading_info": True}
+    model, report = kind.from_pretrained(folder, **options)
+    if absent := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "decoder."))):
         raise AnalogonError(
             f"The model in {folder} lacks {len(absent)} weights, such as {absent[0]}, which would be random."
         )

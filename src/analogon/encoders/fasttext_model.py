@@ -69,9 +69,7 @@ def _check_whole(path: Path, shown: Path) -> None:
                 at = end + 10  # a count and a type follow each word
             at += 8 * max(pruned, 0)
             if struct.unpack_from("?", data, at)[0]:
-                raise AnalogonError(
-                    f"{shown} is a quantised fastText classifier. Give the .bin model instead."
-                )
+                raise AnalogonError(f"{shown} is a quantised fastText classifier. Give the .bin model.")
             for _ in ("input", "output"):
                 rows, width = struct.unpack_from("<2Q", data, at + 1)
                 at += 17 + 4 * rows * width

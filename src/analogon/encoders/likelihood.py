@@ -44,9 +44,8 @@ class Likelihood:
         found: dict[Tokens, float] = {}
         trees = list(_trees(sorted(set(lines)), self._nodes))
         shared = self.shared and max(map(len, lines)) <= SHORT
-        for tree, values in zip(
-            trees, side_by_side(self._read, trees, len(trees) if shared else 1), strict=True
-        ):
+        read = side_by_side(self._read, trees, len(trees) if shared else 1)
+        for tree, values in zip(trees, read, strict=True):
             found.update(zip(tree, values, strict=True))
             self.on_progress(len(tree))
         return np.array([(found[line], len(line) - 1) for line in lines], np.float32)
@@ -109,9 +108,7 @@ class Reader(EncoderKind):
     def load(self, place: Place) -> Likelihood:
         model, tokenizer = load_language_model(place.weights, choose_device(place.device))
         if model.config.is_encoder_decoder:
-            raise AnalogonError(
-                f"'{self.model}' is an encoder-decoder. Reranking needs a causal language model."
-            )
+            raise AnalogonError(f"'{self.model}' is an encoder-decoder. Reranking needs a causal model.")
         return Likelihood(model, tokenizer)
 
     def signature(self, place: Place) -> dict[str, str]:

@@ -48,9 +48,7 @@ def refuse_other_format(path: Path, head: bytes) -> None:
 def refuse_other_layout(path: Path, lines: Sequence[bytes]) -> None:
     """Of the first lines of a text file, where they do not end in numbers with spaces between them."""
     if 2 * sum(bool(_SPARSE.fullmatch(line[:4096].rstrip(b" :e+-"))) for line in lines) > len(lines):
-        raise AnalogonError(
-            f"{path} holds sparse vectors, as index:value. Write them out dense, with every component."
-        )
+        raise AnalogonError(f"{path} holds sparse vectors, as index:value. Write out every component.")
     if 2 * sum(bool(_OTHER_SEPARATOR.fullmatch(line)) for line in lines) > len(lines):
         raise AnalogonError(f"{path} has commas or semicolons between its numbers. Put spaces there instead.")
 

@@ -18,18 +18,14 @@ class OwnEncoder(Own, EncoderKind):
     def load(self, place: Place) -> Encoder:
         made, torch, library = self.make(), sys.modules.get("torch"), sys.modules.get("sentence_transformers")
         if isinstance(made, str) or not isinstance(made, Encoder):
-            raise AnalogonError(
-                f"An encoder needs a method encode(list[str]), and {type(made).__name__} has none."
-            )
+            raise AnalogonError(f"An encoder needs encode(list[str]), and {type(made).__name__} has none.")
         # `encode` puts a torch model in evaluation mode, and the user may be in the middle of training it.
         for part in made.modules() if torch and isinstance(made, torch.nn.Module) else ():
             place.after.callback(setattr, part, "training", part.training)
         if library and type(made) is library.SentenceTransformer:
             return adapt(made, batch_tokens=self.batch_tokens)
         if self.batch_tokens:
-            raise AnalogonError(
-                f"'batch_tokens' has no effect on '{self.model}', which makes its own batches."
-            )
+            raise AnalogonError(f"'batch_tokens' has no effect on '{self.model}', which batches for itself.")
         return made
 
     def signature(self, place: Place) -> dict[str, str]:

@@ -48,17 +48,13 @@ def checked(vectors: Any, texts: Sequence[str]) -> NDArray[np.float32]:
     try:
         matrix = np.asarray(vectors, dtype=np.float32)
     except (TypeError, ValueError) as error:
-        raise AnalogonError(
-            f"The encoder must return one vector of numbers for each text: {error}"
-        ) from error
+        raise AnalogonError(f"The encoder must return one vector of numbers a text: {error}") from error
     if matrix.ndim != 2 or len(matrix) != len(texts) or not matrix.size:
         raise AnalogonError(
-            f"The encoder returned shape {matrix.shape} for {len(texts)} texts. It must return one row a text."
+            f"The encoder gave shape {matrix.shape} for {len(texts)} texts: give one row a text."
         )
-    for bad, what in (
-        (~np.isfinite(matrix).all(axis=1), "NaN or infinity"),
-        (~matrix.any(axis=1), "only zeros"),
-    ):
+    faults = {"NaN or infinity": ~np.isfinite(matrix).all(axis=1), "only zeros": ~matrix.any(axis=1)}
+    for what, bad in faults.items():
         if bad.any():
             raise AnalogonError(
                 f"The encoder returned {what} for {bad.sum()} of {len(texts)} texts, such as "

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 lazy from scipy.sparse import csr_array
@@ -51,11 +51,7 @@ class WordVectors:
         return [list(rows[key]) for key in keys]
 
     def encode(
-        self,
-        texts: Sequence[str],
-        fold: bool,
-        pooling: Literal["sum", "fasttext"] = "sum",
-        source: Path | None = None,
+        self, texts: Sequence[str], fold: bool, pooling: str = "sum", source: Path | None = None
     ) -> Vectors:
         """(texts, width). `source` is the original file, which only a fastText .bin needs."""
         if pooling not in POOLINGS:
@@ -63,15 +59,12 @@ class WordVectors:
         if pooling == "sum":
             return self._sums(texts, fold, source)
         if not self.has_subwords:
-            raise AnalogonError(
-                "The pooling 'fasttext' needs a fastText .bin model. Use 'sum' with this file."
-            )
+            raise AnalogonError("The pooling 'fasttext' needs a fastText .bin model. Use 'sum' here.")
         model = _model(source)
         vectors = np.empty((len(texts), self.matrix.shape[1]), np.float32)
         for row, text in enumerate(texts):
-            vectors[row] = model.get_sentence_vector(
-                " ".join(split_words(text)) if is_unspaced(text) else text.replace("\n", " ")
-            )
+            spaced = " ".join(split_words(text)) if is_unspaced(text) else text.replace("\n", " ")
+            vectors[row] = model.get_sentence_vector(spaced)
         return vectors
 
     def unknown_words(self, texts: Sequence[str], fold: bool) -> list[list[str]]:
@@ -79,9 +72,7 @@ class WordVectors:
         split = list(map(self._splitter(texts), texts))
         tokens = list(set(chain.from_iterable(split)))
         known = set(compress(tokens, self._look_up(tokens, fold)[1]))
-        return [
-            [word for word in words if word not in known and any(map(str.isalnum, word))] for words in split
-        ]
+        return [[each for each in own if each not in known and any(map(str.isalnum, each))] for own in split]
 
     def neighbours(
         self, words: Sequence[str], source: Path | None = None, count: int = 20, max_length: int = 25

@@ -24,12 +24,8 @@ class Transformer(EncoderKind):
     names = ("a Hugging Face id or folder",)
     patience = 3
     revision: str | None = about(None, REVISION)
-    pooling: Literal["auto", "mean"] = about(
-        "auto", "auto is a sentence-transformers model's own, else the mean"
-    )
-    prompt: str | None = about(
-        None, "Put before every text, such as 'query: ', in place of the model's default"
-    )
+    pooling: Literal["auto", "mean"] = about("auto", "auto is a model's own pooling, or else the mean")
+    prompt: str | None = about(None, "Put before every text, such as 'query: '. By default the model's own")
     precision: Literal["float32", "int8"] = about("float32", "int8 runs on the CPU, faster and less exactly")
     trusted: bool = about(False, TRUSTED)
     batch_tokens: PositiveInt | None = about(None, BATCH_TOKENS)

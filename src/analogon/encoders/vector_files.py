@@ -75,9 +75,7 @@ def read_vectors(path: Path) -> tuple[str, int | None, Iterator[Block]]:
     not_vectors.refuse_other_columns(path, lines, usual, width if header else None)
     not_vectors.refuse_numbered(path, lines, width)
     if len(widths) == 1 and usual > width:
-        raise AnalogonError(
-            f"{path}, line 1: the width is given as {width}, but rows have {usual}. Correct it."
-        )
+        raise AnalogonError(f"{path}, line 1: the width is given as {width}, but rows have {usual}.")
     return "word2vec-text" if header else "glove", count, _text_blocks(path, start, width, 1 + bool(header))
 
 
@@ -190,6 +188,5 @@ def _parse(rows: list[bytes], path: Path, lines: list[int]) -> Vectors:
         pass
     faults = ((n, x) for n, row in zip(lines, rows, strict=True) for x in row.split(b" "))
     line, value = next(((n, x) for n, x in faults if not _NUMBER.fullmatch(x)), (lines[0], rows[0]))
-    raise AnalogonError(
-        f"{path}, line {line}: expected a number, but found {_decoded([value[:40]])[0]!r}. Correct the line."
-    )
+    found = _decoded([value[:40]])[0]
+    raise AnalogonError(f"{path}, line {line}: expected a number, but found {found!r}. Correct the line.")

@@ -36,7 +36,6 @@ class WordTable(EncoderKind):
 
     def convert(self, place: Place, out: Path) -> dict[str, Any]:
         if self.object_key:
-            return convert_keyed_vectors(self._object, out) | {
-                "identity": f"object({type(self._object).__name__})"
-            }
+            identity = f"object({type(self._object).__name__})"
+            return convert_keyed_vectors(self._object, out) | {"identity": identity}
         return convert(place.weights, out) | {"identity": place.identity}

@@ -22,11 +22,7 @@ def groups(analogies: AnalogySet) -> Iterator[tuple[str, str, list[int]]]:
     relations = analogies.relations
     yield "overall", "all", list(range(len(relations)))
     for category in sorted({relation.category for relation in relations} - {""}):
-        yield (
-            "category",
-            category,
-            [i for i, relation in enumerate(relations) if relation.category == category],
-        )
+        yield "category", category, [i for i, each in enumerate(relations) if each.category == category]
     for i, relation in enumerate(relations):
         yield "relation", relation.name, [i]
 

@@ -68,17 +68,13 @@ class Decoder:
 
     def __init__(self, model: Any, batch_size: int | None = None, stepper: Stepper | None = None) -> None:
         self._model = model
-        self._stepper: Stepper = stepper or (
-            t5.T5Stepper(model) if t5.suits(model) else ForwardStepper(model)
-        )
+        self._stepper: Stepper = stepper or (t5.T5Stepper if t5.suits(model) else ForwardStepper)(model)
         self.batch_size = batch_size or self._stepper.batch_size
         # With fewer bits, rounding depends on the batch enough to change tokens. Ranks must stay in step.
         self._may_shrink = model.dtype == torch.float32 and stepper is None
         tokens = model.generation_config
         self._ends = set(np.atleast_1d(tokens.eos_token_id).tolist())
-        first = (
-            tokens.bos_token_id if tokens.decoder_start_token_id is None else tokens.decoder_start_token_id
-        )
+        first = tokens.bos_token_id if (start := tokens.decoder_start_token_id) is None else start
         self._start = [token for token in (first, tokens.forced_bos_token_id) if token is not None]
 
     @torch.inference_mode()
@@ -101,9 +97,7 @@ class Decoder:
         self._model.eval()
         try:
             while len(finished) < len(requests):
-                rows = [
-                    self._row(n, request, seed) for n, request in enumerate(requests) if n not in finished
-                ]
+                rows = [self._row(n, each, seed) for n, each in enumerate(requests) if n not in finished]
                 try:
                     with progress("Decoding", len(rows), "answer") as bar:
                         for number, completion in self._run(rows, sampling, max_new_tokens, stop):
@@ -119,9 +113,7 @@ class Decoder:
         opening = self._start if self._model.config.is_encoder_decoder else request.tokens
         return _Row(number, request, [*opening, *request.prefix], np.random.default_rng([seed, number]))
 
-    def _run(
-        self, waiting: list[_Row], sampling: Sampling, limit: int, stop: Stop | None
-    ) -> Iterator[tuple[int, Completion]]:
+    def _run(self, waiting: list[_Row], sampling: Sampling, limit: int, stop: Stop | None) -> Iterator[tuple]:
         # The longest go first: they tend to run longest, and they show at once whether the batch fits.
         waiting.sort(key=lambda row: (-len(row.request), tuple(row.request.tokens)))
         causal = not self._model.config.is_encoder_decoder

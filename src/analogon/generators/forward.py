@@ -63,9 +63,7 @@ class ForwardStepper:
         if tokens:
             self._forward(cohort := _Cohort({}), [tokens])
             # Mamba and the like forget their state when they are given several more tokens at once.
-            kinds = {
-                type(layer) for cache in cohort.cache.values() for layer in getattr(cache, "layers", [cache])
-            }
+            kinds = {type(x) for cache in cohort.cache.values() for x in getattr(cache, "layers", [cache])}
             if kinds <= {DynamicLayer, DynamicSlidingWindowLayer}:
                 self._shared, self._shared_length = cohort, len(tokens)
 
@@ -95,11 +93,8 @@ class ForwardStepper:
         inputs = {"input_ids": ids}
         if cohort.source:
             states, mask = cohort.source
-            inputs = {
-                "decoder_input_ids": ids,
-                "encoder_outputs": self._encoded(last_hidden_state=states),
-                "attention_mask": mask,
-            }
+            encoded = self._encoded(last_hidden_state=states)
+            inputs = {"decoder_input_ids": ids, "encoder_outputs": encoded, "attention_mask": mask}
         elif self._takes_positions:
             # Left to themselves, Bamba and others count from 0 in every call.
             positions = torch.arange(ids.shape[1], device=self._device) + cohort.position
@@ -155,9 +150,8 @@ def _try(model: Any, stepper: ForwardStepper, device: torch.device) -> None:
     except AnalogonError, torch.OutOfMemoryError:
         raise
     except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise AnalogonError(
-            f"{type(model).__name__} fails when it is decoded in batches ({error}). {advice}"
-        ) from error
+        name = type(model).__name__
+        raise AnalogonError(f"{name} fails when it is decoded in batches ({error}). {advice}") from error
     # With fewer bits, rounding alone moves scores as far as a fault may. NaN is left for the sampler to name.
     if model.dtype == torch.float32 and not getattr(model, "is_quantized", False):
         found, wanted = torch.stack(steps, dim=1).softmax(dim=-1), expected.softmax(dim=-1)

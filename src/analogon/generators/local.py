@@ -18,9 +18,7 @@ class Weighted(GeneratorKind):
     precision: Literal["float32", "bfloat16", "float16", "4bit"] | None = about(
         None, "By default bfloat16 with device cuda, else float32. Flan-T5 can overflow in float16"
     )
-    batch_size: PositiveInt | None = about(
-        None, "Analogies at once: 128 for a T5 on one device, else 32 a rank"
-    )
+    batch_size: PositiveInt | None = about(None, "Analogies at once: 128 for a T5, else 32 a rank")
 
     @property
     def source(self) -> Source:
@@ -59,11 +57,7 @@ class Decoded(Drawing, Weighted):
         keyed = {"sampling": sampling, "precision": self.precision, "max_new_tokens": self.limit}
         if self.precision != "float32":  # where rounding, and with it some answers, follows the batch's shape
             placement = getattr(self, "placement", "single")
-            keyed["running"] = {
-                "batch_size": self.batch_size,
-                "placement": placement,
-                "gpus": self.processors,
-            }
+            keyed["running"] = self.values("batch_size") | {"placement": placement, "gpus": self.processors}
         return keyed
 
     def signature(self, place: Place) -> dict[str, Any]:

@@ -23,12 +23,8 @@ _SLOT = re.compile(r"\{([abc])\}")
 class Prompting(Drawing):
     usual_limit = 200
     prompt: str | None = about(None, "A template file of your own")
-    separator: str | None = about(
-        SEPARATOR, "The answer follows the last one. null takes it all", min_length=1
-    )
-    chat: bool | None = about(
-        None, "Ask as a user's message: by default, servers and models with a chat template"
-    )
+    separator: str | None = about(SEPARATOR, "The answer follows the last. null takes it all", min_length=1)
+    chat: bool | None = about(None, "Ask as a user's message. By default, if it has a chat template")
 
     @cached_property
     def template(self) -> str:
@@ -39,10 +35,8 @@ class Prompting(Drawing):
         return self.separator
 
     def signature(self, place: Place) -> dict[str, Any]:
-        return super().signature(place) | {
-            "max_new_tokens": self.limit,
-            "prompt": fingerprint(self.template)[:8],
-        }
+        own = {"max_new_tokens": self.limit, "prompt": fingerprint(self.template)[:8]}
+        return super().signature(place) | own
 
 
 def read_template(path: Path) -> str:
@@ -51,9 +45,7 @@ def read_template(path: Path) -> str:
     except (OSError, ValueError) as error:
         raise AnalogonError(f"Cannot read the prompt {path} ({error}). Name a UTF-8 text file.") from error
     if "c" not in _SLOT.findall(template):
-        raise AnalogonError(
-            f"The prompt {path} has no {{c}}. Put {{a}}, {{b}} and {{c}} where the premises go."
-        )
+        raise AnalogonError(f"The prompt {path} has no {{c}}. Put {{a}}, {{b}} and {{c}} in their places.")
     return template
 
 

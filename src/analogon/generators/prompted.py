@@ -33,9 +33,7 @@ class PromptedModel(Decoded, Prompting):
     patience = 3
     placement: Literal["single", "device_map", "deepspeed"] = about("single", "How a large model is spread")
     gpus: PositiveInt = about(1, "Of one job; with deepspeed, its ranks")
-    max_memory: dict[Literal["gpu", "cpu"], str] = about(
-        {}, "For device_map, such as `{gpu: 16GiB, cpu: 60GiB}`"
-    )
+    max_memory: dict[Literal["gpu", "cpu"], str] = about({}, "For device_map: `{gpu: 16GiB, cpu: 60GiB}`")
 
     @classmethod
     def claims(cls, name: str, settings: Mapping[str, Any]) -> bool:
@@ -44,9 +42,7 @@ class PromptedModel(Decoded, Prompting):
     @model_validator(mode="after")
     def _can_be_placed(self) -> Self:
         if self.gpus > 1 and self.placement == "single":
-            raise ValueError(
-                "'gpus' above 1 needs 'placement' device_map or deepspeed; 'shards' splits the data"
-            )
+            raise ValueError("'gpus' above 1 needs 'placement' device_map or deepspeed. Or use 'shards'")
         if self.max_memory and self.placement != "device_map":
             raise ValueError("'max_memory' needs 'placement: device_map'")
         if self.precision == "4bit" and self.ranks:
@@ -90,10 +86,8 @@ class Prompted:
         stop = self._reached_blank_line if continues else None
         completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, seed, stop)
         texts = [decode_tokens(self.tokenizer, completion.tokens) for completion in completions]
-        return [
-            Output(text.partition(BLANK_LINE)[0] if continues else text, completion.truncated)
-            for text, completion in zip(texts, completions, strict=True)
-        ]
+        texts = [text.partition(BLANK_LINE)[0] if continues else text for text in texts]
+        return [Output(text, each.truncated) for text, each in zip(texts, completions, strict=True)]
 
     def prompt(self, premises: Premises) -> list[int]:
         text = fill(self.kind.template, Premises(*(as_text(self.tokenizer, premise) for premise in premises)))

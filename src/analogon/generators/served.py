@@ -32,17 +32,11 @@ class Server(Prompting):
     names = ("openai:MODEL",)
     revision: str | None = about(None, "Your own name for a server's weights. With it, its answers are kept")
     base_url: str | None = about(None, "The server: by default OPENAI_BASE_URL, else OpenAI")
-    api_key_env: str | None = about(
-        None,
-        "The key's variable: OPENAI_API_KEY, or none if base_url is given",
-        pattern=r"^[A-Z_][A-Z0-9_]*$",
-    )
+    api_key_env: str | None = about(None, "The variable that holds the key", pattern=r"^[A-Z_][A-Z0-9_]*$")
     concurrency: int = about(8, "Requests at once", ge=1, le=256)
     retries: int = about(6, "Of each request", ge=0)
     timeout: PositiveFloat = about(600, "Seconds that a request may take")
-    extra_body: dict[str, JsonValue] = about(
-        {}, "More fields for each request, such as `{top_k: 50}` for vLLM"
-    )
+    extra_body: dict[str, JsonValue] = about({}, "More fields for each request, such as `{top_k: 50}`")
 
     @field_validator("base_url")
     @classmethod
@@ -81,10 +75,7 @@ class Server(Prompting):
 
     def signature(self, place: Place) -> dict[str, Any]:
         sent = {"temperature": self.temperature, **self.extra_body}
-        own = {
-            "revision": self.revision,
-            "sampling": ",".join(f"{name}={value}" for name, value in sent.items()),
-        }
+        own = {"revision": self.revision, "sampling": ",".join(f"{name}={sent[name]}" for name in sent)}
         return super().signature(place) | own | ({"chat": "yes"} if self.chat else {})
 
     def connect(self) -> openai.OpenAI:
@@ -96,22 +87,16 @@ class Server(Prompting):
             )
         if not (key.isascii() and key.isprintable()):
             raise AnalogonError(f"{self.api_key_env} holds characters that no API key has. Set it again.")
-        return openai.OpenAI(
-            api_key=key or "none",
-            base_url=self.base_url or "https://api.openai.com/v1",
-            max_retries=self.retries,
-            timeout=self.timeout,
-            default_headers=self._headers(key or "none"),
-        )
+        url, key = self.base_url or "https://api.openai.com/v1", key or "none"
+        limits: dict[str, Any] = {"max_retries": self.retries, "timeout": self.timeout}
+        return openai.OpenAI(api_key=key, base_url=url, default_headers=self._headers(key), **limits)
 
     def _headers(self, key: str) -> dict[str, Any]:
         """The client adds headers from the environment, which are not meant for a server that a config names."""
         if self.base_url in (None, os.environ.get("OPENAI_BASE_URL", "").rstrip("/")):
             return {}
-        own = [
-            line.partition(":")[0].strip()
-            for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-        ]
+        lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        own = [line.partition(":")[0].strip() for line in lines]
         names = [name for name in own if name.lower() not in ("", "authorization")]
         omitted = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], openai.Omit())
         return omitted | {"Authorization": f"Bearer {key}"}
@@ -120,10 +105,7 @@ class Server(Prompting):
         """Servers quote a key that they refuse, so it is taken out."""
         said = str(error).replace(self._key(), "[key]") if self._key() else str(error)
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
-            said, fix = (
-                f"status {error.status_code}",
-                "Check the key, and that 'api_key_env' names its variable",
-            )
+            said, fix = f"status {error.status_code}", "Check the key, and that 'api_key_env' names it"
         elif isinstance(error, openai.RateLimitError):
             fix = "Lower 'concurrency' or raise 'retries'"
         else:
@@ -179,19 +161,14 @@ class Served:
         for reply in earlier[:: len(earlier) // SPOT_CHECKS or 1][:SPOT_CHECKS]:
             again = self._ask(*reply[:2])
             # A server that does not repeat itself may differ from the journal and still be the same.
-            if again.server not in servers or (
-                again.text != reply.text and self._ask(*reply[:2]).text == again.text
-            ):
-                notice(
-                    f"The server no longer answers as it did for '{self.server.model}': all is asked again."
-                )
+            differs = again.text != reply.text
+            if again.server not in servers or (differs and self._ask(*reply[:2]).text == again.text):
+                notice(f"'{self.server.model}' no longer answers as it did, so all is asked again.")
                 self.journal.clear()
                 return False
-            unsteady |= again.text != reply.text
+            unsteady |= differs
         if unsteady:
-            note(
-                "The job resumed on a server that does not repeat itself: only names say that the model stayed."
-            )
+            note("The job resumed on a server that does not repeat itself: the model may have changed.")
         return True
 
     def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
@@ -220,9 +197,8 @@ class Served:
             text = _content(choice) if self.server.chat else (choice.text or "").partition(BLANK_LINE)[0]
         except (openai.OpenAIError, ValueError) as error:
             raise self.server.explain(error) from None
-        return Reply(
-            prompt, seed, text, choice.finish_reason == "length", f"{reply.model} {reply.system_fingerprint}"
-        )
+        said = f"{reply.model} {reply.system_fingerprint}"
+        return Reply(prompt, seed, text, choice.finish_reason == "length", said)
 
     def _request(self, prompt: str, seed: int) -> Any:
         server = self.server
@@ -232,9 +208,8 @@ class Served:
         options |= {"seed": seed % 2**31, limit: server.limit}
         if server.chat:
             messages = [{"role": "user", "content": prompt}]
-            return self.client.chat.completions.create(
-                messages=messages, extra_body=server.extra_body, **options
-            )
+            options |= {"messages": messages, "extra_body": server.extra_body}
+            return self.client.chat.completions.create(**options)
         # OpenAI is giving up this endpoint. Other servers keep it, for models that have no chat template.
         body = {"prompt": prompt, "stop": [BLANK_LINE], **options, **server.extra_body}
         return self.client.post("/completions", body=body, cast_to=Completion)

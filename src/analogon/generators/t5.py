@@ -77,9 +77,8 @@ class _Cohort:
             if place != row:  # the decoder fills holes from the end, so no row is overwritten before it moves
                 for tensor in (self.states, self.padding, self.cache[..., : self.position, :]):
                     tensor[place] = tensor[row]
-        self.states, self.padding, self.cache = (
-            t[: len(rows)] for t in (self.states, self.padding, self.cache)
-        )
+        self.states, self.padding = self.states[: len(rows)], self.padding[: len(rows)]
+        self.cache = self.cache[: len(rows)]
 
     def make_room(self) -> None:
         if self.position == self.cache.shape[-2]:
@@ -96,9 +95,8 @@ class _Cohort:
     def attend_to_source(self, q: Tensor) -> Tensor:
         """(rows, heads, width) queries give as many mixtures of the encoder states."""
         states = self.states[:, None]  # one head, to which the true heads are positions
-        return F.scaled_dot_product_attention(q[:, None], states, states, self.padding[:, None], scale=1.0)[
-            :, 0
-        ]
+        padding = self.padding[:, None]
+        return F.scaled_dot_product_attention(q[:, None], states, states, padding, scale=1.0)[:, 0]
 
 
 class T5Stepper:
@@ -131,12 +129,8 @@ class T5Stepper:
         for block in self._encoder:
             normed = block.norm(x)
             q, k, v = (self._heads(f(normed))[None].transpose(1, 2) for f in (block.q, block.k, block.v))
-            mixed = [
-                F.scaled_dot_product_attention(query, key, value, bias, scale=1.0)[0].transpose(0, 1)
-                for query, key, value, bias in zip(
-                    *(t.split(lengths, 2) for t in (q, k, v)), biases, strict=True
-                )
-            ]
+            each = zip(*(t.split(lengths, 2) for t in (q, k, v)), biases, strict=True)
+            mixed = [F.scaled_dot_product_attention(*own, scale=1.0)[0].transpose(0, 1) for own in each]
             x += block.o(torch.cat(mixed).flatten(1))
             x += block.dense(x)
         return _norm(self._model.encoder.final_layer_norm)(x).split(lengths)
@@ -147,9 +141,7 @@ class T5Stepper:
     def start(self, requests: Sequence[Request], read: int) -> _Cohort:
         states = pad_sequence(source_states(self, requests), batch_first=True)
         states = states.to(self._model.device, self._model.dtype)
-        beyond = (
-            torch.arange(states.shape[1], device=states.device) >= self._tensor(map(len, requests))[:, None]
-        )
+        beyond = self._tensor(range(states.shape[1])) >= self._tensor(map(len, requests))[:, None]
         padding = states.new_zeros(beyond.shape).masked_fill_(beyond, -torch.inf)[:, None]
         shape = (len(requests), len(self._decoder), 2, self._config.num_heads, 0, self._config.d_kv)
         return _Cohort(states, padding, states.new_empty(shape))

@@ -63,10 +63,8 @@ class TrainedGenerator:
             pairs = list(dict.fromkeys((a, b) for a, b, _ in premises))
             sources = [separated(self.tokenizer, tokens[a]) + tokens[b] for a, b in pairs]
             states = dict(zip(pairs, self.decoder.encode(sources), strict=True))
-            return [
-                Request(states=states[a, b], prefix=separated(self.tokenizer, tokens[c]))
-                for a, b, c in premises
-            ]
+            prefixes = {c: separated(self.tokenizer, tokens[c]) for _, _, c in premises}
+            return [Request(states=states[a, b], prefix=prefixes[c]) for a, b, c in premises]
         vectors = torch.stack([each.float().mean(0) for each in self.decoder.encode(list(tokens.values()))])
         number = {text: row for row, text in enumerate(texts)}
         rows = torch.tensor([[number[text] for text in terms] for terms in premises], device=vectors.device)

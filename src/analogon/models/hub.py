@@ -25,9 +25,8 @@ def download(model: str, revision: str | None = None, trusted: bool = False, fil
 
     class Bar(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(
-                *args, **options | {"delay": 2, "leave": False, "disable": not sys.stderr.isatty()}
-            )
+            options |= {"delay": 2, "leave": False, "disable": not sys.stderr.isatty()}
+            super().__init__(*args, **options)
 
     names = list_files(model, revision, file)
     if isinstance(names, Path):
@@ -36,24 +35,16 @@ def download(model: str, revision: str | None = None, trusted: bool = False, fil
     pickled = [name for name in names if fnmatch(Path(name).name, "pytorch_model*.bin")]
     weights = safe + [name for name in pickled if all(Path(name).parent != Path(s).parent for s in safe)]
     with _explained(model):
-        return Path(
-            snapshot_download(
-                model,
-                revision=revision,
-                allow_patterns=file or [*_SMALL_FILES, *weights, *(["*.py"] if trusted else [])],
-                tqdm_class=Bar,
-                ignore_patterns=list(_OTHER_RUNTIMES),
-            )
-        )
+        wanted = file or [*_SMALL_FILES, *weights, *(["*.py"] if trusted else [])]
+        patterns: dict[str, Any] = {"allow_patterns": wanted, "ignore_patterns": list(_OTHER_RUNTIMES)}
+        return Path(snapshot_download(model, revision=revision, tqdm_class=Bar, **patterns))
 
 
 def list_files(model: str, revision: str | None = None, file: str | None = None) -> list[str] | Path:
     """The model's files on the hub or, when the hub is out of reach, its folder in the cache."""
     try:
         with _explained(model):
-            names = [
-                each.rfilename for each in model_info(model, revision=revision, timeout=20).siblings or []
-            ]
+            names = [f.rfilename for f in model_info(model, revision=revision, timeout=20).siblings or []]
     except AnalogonError:
         if folder := _snapshot(model, revision, file):
             return folder

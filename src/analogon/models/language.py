@@ -39,9 +39,8 @@ def load_language_model(
                 "with `analogon retrieve`, or name an encoder-decoder, causal or chat model."
             )
         kind = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        model, report = kind.from_pretrained(
-            folder, trust_remote_code=trusted, output_loading_info=True, **options
-        )
+        options |= {"trust_remote_code": trusted, "output_loading_info": True}
+        model, report = kind.from_pretrained(folder, **options)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trusted)
     if missing := sorted(report["missing_keys"]):
         raise AnalogonError(

@@ -12,23 +12,15 @@ _BLOCKS = "The solver's depth"
 class Training(Settings):
     """What every task sets. A subclass that changes a default keeps the description."""
 
-    learning_rate: PositiveFloat = about(
-        3e-5, "Constant, with Adafactor. The paper has 1e-5 for Seq2Seq Large"
-    )
+    learning_rate: PositiveFloat = about(3e-5, "Constant, with Adafactor. The paper's Seq2Seq Large has 1e-5")
     batch_size: PositiveInt = about(64, "Examples an update, over all GPUs")
     epochs: PositiveInt = about(1, "Passes over the examples")
     steps: PositiveInt | None = about(None, "Stop here, if the epochs have not ended first")
     validate_every: PositiveInt = about(100, "Steps. The last step is validated too")
-    validation_sample: PositiveInt | None = about(
-        None, "A fixed random sample, else all. A warm-up holds it out"
-    )
-    precision: Literal["float32", "bfloat16"] = about(
-        "float32", "bfloat16 is mixed: the weights stay float32"
-    )
+    validation_sample: PositiveInt | None = about(None, "A fixed random sample. A warm-up holds it out")
+    precision: Literal["float32", "bfloat16"] = about("float32", "bfloat16 is mixed: weights stay float32")
     gpus: PositiveInt = about(1, "Processes on one machine, which share each batch")
-    batch_tokens: PositiveInt = about(
-        16_384, "A larger batch is accumulated in parts. Halved if memory runs out"
-    )
+    batch_tokens: PositiveInt = about(16_384, "A larger batch goes in parts. Halved if memory runs out")
     checkpoint_minutes: NonNegativeFloat = about(10, "How often a checkpoint is saved")
 
     def keyed(self) -> dict[str, Any]:
@@ -59,9 +51,7 @@ _WIKIPEDIA = HubCorpus.model_construct(dataset="olm/olm-wikipedia-20221220")
 
 
 class Warmup(Training):
-    corpora: tuple[str | HubCorpus, ...] = about(
-        (_REDDIT, _WIKIPEDIA), "Else Reddit and Wikipedia", min_length=1
-    )
+    corpora: tuple[str | HubCorpus, ...] = about((_REDDIT, _WIKIPEDIA), "The paper's", min_length=1)
     language: str = about("en", "For splitting sentences")
     max_tokens: PositiveInt = about(499, "Longer sentences are counted and left out")
     batch_size: PositiveInt = 72
@@ -85,13 +75,9 @@ class Seq2SeqTraining(T5Training):
 
 class EndToEndTraining(T5Training):
     task: Literal["end-to-end"] = "end-to-end"
-    solver: Literal["3cosadd", "feedforward", "abelian"] = about(
-        "3cosadd", "It takes the pooled vectors unscaled"
-    )
+    solver: Literal["3cosadd", "feedforward", "abelian"] = about("3cosadd", "It takes vectors unscaled")
     blocks: PositiveInt = about(5, _BLOCKS)
-    warmup: Warmup | None = about(
-        Warmup.model_construct(), "null if the model is a copy of an earlier warm-up"
-    )
+    warmup: Warmup | None = about(Warmup.model_construct(), "null if the model is an earlier warm-up")
     learning_rate: PositiveFloat = 1e-4
     validate_every: PositiveInt = 25
     max_new_tokens: PositiveInt = about(300, "In validation")

@@ -24,9 +24,7 @@ def device_map(device: torch.device, gpus: int, limits: Mapping[Any, str], offlo
     return {"device_map": "auto", "max_memory": memory, "offload_folder": str(offload)}
 
 
-def load_across_ranks(
-    folder: Path, device: torch.device, precision: str, trusted: bool, ranks: int
-) -> tuple[Any, Any]:
+def load_across_ranks(folder: Path, device: torch.device, precision: str, trusted: bool, ranks: int) -> tuple:
     """The model and its tokenizer, in a process of torchrun. Each rank keeps a slice of every weight.
 
     The model is loaded whole into the host's memory and then cut up. Loading it straight into slices, as
@@ -63,14 +61,10 @@ def _join_ranks(device: torch.device, ranks: int) -> None:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     deepspeed.init_distributed("nccl" if on_gpus else "gloo", auto_mpi_discovery=False)
     if (started := torch.distributed.get_world_size()) != ranks:
-        raise AnalogonError(
-            f"{started} ranks started, not {ranks}. Start the job without a launcher of its own."
-        )
+        raise AnalogonError(f"{started} ranks started, not {ranks}. Start the job without a launcher.")
 
 
 def _gpus(device: torch.device, wanted: int) -> range:
     if device.type == "cuda" and torch.cuda.device_count() < wanted:
-        raise AnalogonError(
-            f"'gpus' is {wanted}, but this job sees {torch.cuda.device_count()}. Lower 'gpus'."
-        )
+        raise AnalogonError(f"'gpus' is {wanted}, but this job sees {torch.cuda.device_count()}. Lower it.")
     return range(wanted if device.type == "cuda" else 0)

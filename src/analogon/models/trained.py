@@ -33,7 +33,5 @@ def require_card(folder: Path, role: str, *tasks: str) -> dict[str, Any]:
     card = read_card(folder)
     if card is None or card["task"] not in tasks:
         found = f"holds a model of the task '{card['task']}'" if card else f"has no {CARD}"
-        raise AnalogonError(
-            f"{folder} {found}, so it cannot be {role}. Name a model of the task {' or '.join(tasks)}."
-        )
+        raise AnalogonError(f"{folder} {found}, so it cannot be {role}. That needs {' or '.join(tasks)}.")
     return card

@@ -23,15 +23,11 @@ SEPARATOR = "<extra_id_0>"
 
 def load_tokenizer(folder: Path) -> Any:
     if (kind := read_config(folder).get("model_type")) != "t5":
-        raise AnalogonError(
-            f"{folder} holds a '{kind}' model. Training needs a T5, such as google/flan-t5-base."
-        )
+        raise AnalogonError(f"{folder} holds a '{kind}' model. Training needs a T5, such as Flan-T5.")
     with loading(folder):
         tokenizer = AutoTokenizer.from_pretrained(folder)
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1 or SEPARATOR not in tokenizer.all_special_tokens:
-        raise AnalogonError(
-            f"{folder} holds no T5 tokenizer. Save it there with tokenizer.save_pretrained()."
-        )
+        raise AnalogonError(f"{folder} holds no T5 tokenizer. Save it there with save_pretrained().")
     return tokenizer
 
 
@@ -101,13 +97,8 @@ def _run(stack: Any, rows: Sequence[Tokens], memories: Sequence[Tensor] | None =
     for group in length_groups(lengths, overhead):
         inputs, mask = _padded([embedded[row] for row in group])
         memory, memory_mask = _padded([memories[row] for row in group]) if memories else (None, None)
-        output = stack(
-            inputs_embeds=inputs,
-            attention_mask=mask,
-            encoder_hidden_states=memory,
-            encoder_attention_mask=memory_mask,
-            use_cache=False,
-        ).last_hidden_state
+        across = {"encoder_hidden_states": memory, "encoder_attention_mask": memory_mask}
+        output = stack(inputs_embeds=inputs, attention_mask=mask, use_cache=False, **across).last_hidden_state
         states |= {row: padded[: lengths[row]] for row, padded in zip(group, output.unbind(), strict=True)}
     return [states[row] for row in range(len(rows))]
 

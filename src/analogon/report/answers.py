@@ -26,9 +26,8 @@ def read_answers(cell: CellFiles, columns: Sequence[str]) -> pa.Table:
         return table
     flags = [table[name].to_numpy() for name in _GENERATED]
     places = np.select(flags, range(len(flags)), len(flags))
-    return table.append_column(
-        "landed", pa.DictionaryArray.from_arrays(places, [*_GENERATED.values(), "other"])
-    )
+    landed = pa.DictionaryArray.from_arrays(places, [*_GENERATED.values(), "other"])
+    return table.append_column("landed", landed)
 
 
 def record_of(entry: Entry) -> tuple[Hits, dict[str, float]]:

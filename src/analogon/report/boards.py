@@ -126,10 +126,7 @@ class Board:
     @cached_property
     def by_candidates(self) -> dict[str, list[Entry]]:
         """Each leaderboard's entries. Without distractors, two candidate sets would repeat the others."""
-        found = {
-            name: [entry for entry in self.entries if entry.candidates == name]
-            for name in (*CANDIDATE_SETS, "")
-        }
+        found = {name: [e for e in self.entries if e.candidates == name] for name in (*CANDIDATE_SETS, "")}
         if self.lacks_distractors:
             for name, twin in _WITHOUT_DISTRACTORS.items():
                 if {entry.name for entry in found[name]} <= {entry.name for entry in found[twin]}:
@@ -149,9 +146,7 @@ def boards_of(results: Results) -> list[Board]:
     boards: list[Board] = []
     for task in results.rows:
         for dataset, split, options, entries in _alike(results, task):
-            entries.sort(
-                key=lambda e: (not e.finished, e.saw_answer, *(-(e.mean(s) or 0) for s in task.ranked_by))
-            )
+            entries.sort(key=_standing)
             words = "-".join([task.name, PurePath(dataset).stem[:30], split, options])
             slug = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")
             slug += f"--{len(boards)}" if any(board.slug == slug for board in boards) else ""
@@ -187,6 +182,10 @@ def short(label: str, length: int = 40) -> str:
     return plain(label if len(label) <= length else f"…{label[1 - length :]}")
 
 
+def _standing(entry: Entry) -> tuple:
+    return not entry.finished, entry.saw_answer, *(-(entry.mean(s) or 0) for s in entry.cell.task.ranked_by)
+
+
 def _alike(results: Results, task: type[Reported]) -> Iterator[tuple[str, str, str, list[Entry]]]:
     """Entries that had the same questions, candidates and rule for case, those with the most questions first.
     Where a set has several such groups, their options say what sets each apart."""
@@ -210,14 +209,9 @@ def _by_pool(entries: Sequence[Entry], unit: str) -> dict[str, list[Entry]]:
 
     named: dict[str, list[Entry]] = {}
     for like, own in groups.items():
-        parts = {
-            "counted": f"{like.counted:,} of {like.asked:,} {unit}",
-            "pool": f"{like.pool:,} candidates",
-            "case": f"case={like.case}",
-        }
-        name = ", ".join(
-            text for part, text in parts.items() if len({getattr(each, part) for each in groups}) > 1
-        )
+        parts = {"counted": f"{like.counted:,} of {like.asked:,} {unit}"}
+        parts |= {"pool": f"{like.pool:,} candidates", "case": f"case={like.case}"}
+        name = ", ".join(parts[part] for part in parts if len({getattr(each, part) for each in groups}) > 1)
         if len(groups) > 1 and (not name or name in named):
             name = f"{name} as {short(next(iter(own.values())).model)} has them".lstrip()
         kept = set(own.values())
@@ -253,7 +247,6 @@ def _entries(results: Results, task: type[Reported]) -> dict[tuple[str, str, str
     for labels, by_seed in cells.items():
         own = {group: list(seeds.values()) for group, seeds in rows[labels].items()}
         dataset, split, options = labels[: len(_BOARD)]
-        boards[dataset, split, options.removesuffix(COMMON_POOL).removesuffix(", ")].append(
-            Entry(tuple(by_seed.values()), own)
-        )
+        options = options.removesuffix(COMMON_POOL).removesuffix(", ")
+        boards[dataset, split, options].append(Entry(tuple(by_seed.values()), own))
     return boards

@@ -14,18 +14,10 @@ type Spec = dict[str, Any]
 
 INK, MUTED, RULE = "#1f2933", "#5f6b78", "#dfe3e8"
 # Okabe and Ito's colours first, which readers with colour blindness can tell apart.
-COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"),
-    *("#56b4e9", "#5b4a9e", "#8c6d31", "#b5bd2f", "#222222"),
-)
-_LABELS = {
-    "labelColor": INK,
-    "labelFontSize": 11,
-    "labelLimit": 320,
-    "titleColor": MUTED,
-    "titleFontSize": 11,
-}
-_LABELS |= {"titleFontWeight": "normal"}
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"]
+COLOURS += ["#5b4a9e", "#8c6d31", "#b5bd2f", "#222222"]
+_LABELS = {"labelColor": INK, "labelFontSize": 11, "labelLimit": 320}
+_LABELS |= {"titleColor": MUTED, "titleFontSize": 11, "titleFontWeight": "normal"}
 _STYLE = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "aria": False,
@@ -69,6 +61,10 @@ def captions(labels: Iterable[str]) -> Mapping[str, str]:
 def chart(rows: list[dict[str, Any]], view: Spec, **facet: Any) -> Spec:
     """Users' text goes into `rows` and scales' domains, and never into a field's name or an expression."""
     return {"data": {"values": rows}} | ({"spec": view, **facet} if facet else view)
+
+
+def layer(mark: str, encoding: Spec, **style: Any) -> Spec:
+    return {"mark": {"type": mark, **style}, "encoding": encoding}
 
 
 def nominal(field: str, **more: Any) -> Spec:

@@ -42,9 +42,7 @@ def _entries(board: Board) -> list[Entry]:
     first, *others = [shown(entries) for entries in board.by_candidates.values()]
     names = [entry.name for entry in (*first, *(entry for entries in others for entry in entries[:5]))]
     every = [entry for entries in board.by_candidates.values() for entry in entries if entry.finished]
-    return sorted(
-        (entry for entry in every if entry.name in names), key=lambda entry: names.index(entry.name)
-    )
+    return sorted((e for e in every if e.name in names), key=lambda entry: names.index(entry.name))
 
 
 def _board(board: Board, entries: Sequence[Entry], size: int, texts: dict[str, int]) -> dict[str, Any]:

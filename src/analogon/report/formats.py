@@ -97,9 +97,7 @@ def terminal(table: Table) -> str:
 
 def _compact(table: Table) -> tuple[str, list[str], list[list[str]]]:
     """The title, the columns, and the texts, header first. A label that every row shares moves to the title."""
-    shared = [
-        name for name in table.labels if name != "group" and len({row[name] for row in table.rows}) == 1
-    ]
+    shared = [n for n in table.labels if n != "group" and len({row[n] for row in table.rows}) == 1]
     shared = shared[:-1] if len(shared) == len(table.labels) else shared
     columns = [name for name in (*table.labels, *table.scores) if name not in shared]
     lines = [[*map(plain, columns)], *([cell_text(row, name) for name in columns] for row in table.rows)]
@@ -111,13 +109,8 @@ def write_csv(table: pa.Table, path: Path) -> None:
     """A text that a spreadsheet would run as a formula gets a leading apostrophe. Parquet keeps it as it is."""
 
     def inert(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-        return (
-            pc.replace_substring_regex(texts, r"^([=+\-@\t\r])", r"'\1")
-            if pa.types.is_string(texts.type)
-            else texts
-        )
+        is_text = pa.types.is_string(texts.type)
+        return pc.replace_substring_regex(texts, r"^([=+\-@\t\r])", r"'\1") if is_text else texts
 
-    safe = pa.table(
-        [inert(column) for column in table.columns], names=inert(pa.array(table.column_names)).to_pylist()
-    )
+    safe = pa.table(list(map(inert, table.columns)), names=inert(pa.array(table.column_names)).to_pylist())
     pyarrow.csv.write_csv(safe, path)

@@ -60,10 +60,7 @@ def leaderboards(board: Board) -> list[Leaderboard]:
     if not board.task.baseline:
         return []
     design = Design.of(board.analogies) if board.finished else None
-    return [
-        Leaderboard(board, candidates, _lines(board, entries, design))
-        for candidates, entries in board.by_candidates.items()
-    ]
+    return [Leaderboard(board, name, _lines(board, own, design)) for name, own in board.by_candidates.items()]
 
 
 def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
@@ -75,13 +72,9 @@ def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
         rows = [labels | _scores(line, scores, score) for labels, line in lines]
         labels = tuple(name for name in lines[0][0] if any(row[name] for row in rows))
         test = "beats_next: a paired test at 95%, with Holm's correction over a leaderboard's neighbours."
-        title, notes = (
-            f"{task.scores()[score]} with 95% intervals",
-            notes_on([line.entry for _, line in lines]),
-        )
-        tables.append(
-            Table(f"leaderboard-{task.name}", title, labels, (*scores, "beats_next"), rows, (*notes, test))
-        )
+        notes = (*notes_on([line.entry for _, line in lines]), test)
+        title = f"{task.scores()[score]} with 95% intervals"
+        tables.append(Table(f"leaderboard-{task.name}", title, labels, (*scores, "beats_next"), rows, notes))
     return tables
 
 
@@ -120,9 +113,8 @@ def _lines(board: Board, entries: Sequence[Entry], design: Design | None) -> tup
     baselines = {entry.names.get("encoder"): entry for entry in ranked if entry.is_baseline}
     matched = [(entry, baselines.get(entry.names.get("encoder"))) for entry in hits if not entry.is_baseline]
     to_next, to_baseline = gaps(list(pairwise(ranked))), gaps([(e, other) for e, other in matched if other])
-    return tuple(
-        Line(e, ranks.get(e), to_next.get(e), to_baseline.get(e), landings.get(e, {})) for e in entries
-    )
+    lines = (Line(e, ranks.get(e), to_next.get(e), to_baseline.get(e), landings.get(e, {})) for e in entries)
+    return tuple(lines)
 
 
 def _place(leaderboard: Leaderboard) -> Row:

@@ -14,9 +14,7 @@ def scores_listing(task: type[Reported], table: pa.Table) -> str:
     """The scores, less the columns that say nothing here, and the signature of each overall row."""
     rows = [marked(row) for row in table.to_pylist()]
     labels = tuple(name for name in _LABELS if name in table.column_names)
-    scores = [
-        each.name for each in task.metrics if any(row[each.name] not in (None, each.usual) for row in rows)
-    ]
+    scores = [m.name for m in task.metrics if any(row[m.name] not in (None, m.usual) for row in rows)]
     if "coverage" not in scores and "|vocabulary:" in rows[0]["signature"] and "coverage" in rows[0]:
         scores.insert(scores.index("ceiling") + 1, "coverage")
     signatures = dict.fromkeys(row["signature"] for row in rows)

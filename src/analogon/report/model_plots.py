@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from analogon.report.boards import Board, Entry, shown
-from analogon.report.drawing import COLOURS, MUTED, Figure, Spec, captions, chart, nominal, number, panels
+from analogon.report.drawing import COLOURS, MUTED, Figure, captions, chart, layer, nominal, number, panels
 from analogon.report.results import CellFiles
 from analogon.report.tables import Row
 
@@ -40,33 +40,15 @@ def model_size(board: Board) -> Figure | None:
         for entry in (*sized, *baseline)
         if entry.mean(score) is not None
     ]
-    place = {
-        "x": number(
-            "size",
-            "Parameters",
-            scale={"type": "log", "nice": False, "domain": [min(sizes) / 2, max(sizes) * 2]},
-            axis=_SIZES,
-        ),
-        "y": number("score", None, axis={"tickCount": 5}),
-    }
-    view = {
-        "width": 200,
-        "height": 170,
-        "layer": [
-            {
-                "mark": {"type": "rule", "strokeDash": [4, 3], "color": MUTED},
-                "encoding": {"y": number("baseline", None)},
-            },
-            {
-                "mark": {"type": "line", "color": "#c9ced4", "strokeWidth": 1},
-                "encoding": place | {"detail": {"field": "method"}},
-            },
-            {
-                "mark": {"type": "circle", "size": 70, "opacity": 1},
-                "encoding": place | {"color": _colour("generator", names.values())},
-            },
-        ],
-    }
+    scale = {"type": "log", "nice": False, "domain": [min(sizes) / 2, max(sizes) * 2]}
+    place = {"x": number("size", "Parameters", scale=scale, axis=_SIZES)}
+    place["y"] = number("score", None, axis={"tickCount": 5})
+    layers = [
+        layer("rule", {"y": number("baseline", None)}, strokeDash=[4, 3], color=MUTED),
+        layer("line", place | {"detail": {"field": "method"}}, color="#c9ced4", strokeWidth=1),
+        layer("circle", place | {"color": _colour("generator", names.values())}, size=70, opacity=1),
+    ]
+    view = {"width": 200, "height": 170, "layer": layers}
     spec = chart(rows, view, **panels(rows, own_y=True))
     caption = "Grey lines join models of one method, and the dashed line is copy-c."
     if len(sized) + len(baseline) < len(board.finished):
@@ -108,21 +90,10 @@ def _curves(stage: str, title: str, runs: dict[Path, tuple[str, int]]) -> Figure
         ]
     rows.sort(key=lambda row: ("loss" not in row["panel"], row["panel"]))
     value = number("value", None, scale={"zero": False}, axis={"tickCount": 5})
-    view = {
-        "width": 280,
-        "height": 160,
-        "encoding": {
-            "x": number("step", "Step", axis={"tickCount": 4}),
-            "color": _colour("run", names.values()),
-        },
-        "layer": [
-            {"mark": {"type": "line", "strokeWidth": 1.5}, "encoding": {"y": value}},
-            {
-                "mark": {"type": "circle", "size": 45, "opacity": 1},
-                "encoding": {"y": value | {"field": "best"}},
-            },
-        ],
-    }
+    shared = {"x": number("step", "Step", axis={"tickCount": 4}), "color": _colour("run", names.values())}
+    line = layer("line", {"y": value}, strokeWidth=1.5)
+    kept_point = layer("circle", {"y": value | {"field": "best"}}, size=45, opacity=1)
+    view = {"width": 280, "height": 160, "encoding": shared, "layer": [line, kept_point]}
     caption = "A dot marks the checkpoint that was kept."
     caption += f" It shows {len(chosen)} of {len(runs):,} runs." if len(chosen) < len(runs) else ""
     spec = chart(rows, view, **panels(rows, 3, own_y=True))
@@ -134,7 +105,7 @@ def _method(entry: Entry) -> str:
     return entry.cell.signature.get("training", "".join(kinds[:1])).partition("@")[0]
 
 
-def _colour(field: str, names: Iterable[str]) -> Spec:
+def _colour(field: str, names: Iterable[str]) -> dict:
     domain = list(names)
     palette = {"scheme": "tableau20"} if len(domain) > len(COLOURS) else {}
     return nominal(field, scale={"domain": domain, **palette}, legend={"columns": 5})

@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -30,20 +31,12 @@ _HERE = Path(__file__).parent
 
 
 def page(report: Report) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    strict: dict[str, Any] = {"autoescape": True, "undefined": jinja2.StrictUndefined}
+    loader = jinja2.FileSystemLoader(_HERE)
+    environment = jinja2.Environment(loader=loader, trim_blocks=True, lstrip_blocks=True, **strict)
     environment.filters |= {"score": _score, "signed": _signed, "count": "{:,.0f}".format, "short": short}
-    environment.globals |= {
-        "columns": _columns,
-        "reach": _reach,
-        "ceiling": _ceiling,
-        "categories": _categories,
-    }
+    environment.globals |= {"columns": _columns, "reach": _reach, "ceiling": _ceiling}
+    environment.globals |= {"categories": _categories}
     environment.globals |= {"candidate_sets": CANDIDATES, "images": _images(report.figures)}
     environment.globals |= {"most": max(20, LINES // max(1, len(report.leaderboards)))}
     script = (_HERE / "page.js").read_text(encoding="utf-8")

@@ -1,12 +1,14 @@
 """The plots of a retrieval or consistency board, and those that generation shares with them."""
 
 from collections.abc import Sequence
+from itertools import product
 from statistics import fmean
 
 import numpy as np
 
+from analogon.report import drawing
 from analogon.report.boards import Board, Entry, one_a_system, shown
-from analogon.report.drawing import COLOURS, INK, MUTED, Figure, captions, chart, nominal, number, panels
+from analogon.report.drawing import COLOURS, Figure, captions, chart, layer, nominal, number, panels
 from analogon.report.leaderboards import Leaderboard
 from analogon.report.tables import Row
 
@@ -46,36 +48,18 @@ def heat_map(board: Board, candidates: str, score: str) -> Figure | None:
     low = 0.5 if score == "pcs" else 0
     scale = {"domain": [low, 1], "range": ["#f4f8fc", "#0a5ba3"], "interpolate": "rgb", "clamp": True}
     dark = {"test": f"datum.score > {low + 0.6 * (1 - low)}", "value": "white"}
-    view = {
-        "width": {"step": 44 if len(relations) <= 16 else 32 if len(relations) <= 26 else 26},
-        "height": {"step": 20},
-        "encoding": {
-            "x": nominal(
-                "relation",
-                scale={"domain": list(names.values())},
-                axis={"orient": "top", "labelAngle": -45, "labelAlign": "left", "domain": False},
-            ),
-            "y": nominal("system", axis=_NAMES),
-        },
-        "layer": [
-            {
-                "mark": {"type": "rect", "stroke": "white"},
-                "encoding": {"color": number("score", None, scale=scale, legend=None)},
-            },
-            {
-                "mark": {"type": "text", "fontSize": 10},
-                "encoding": {
-                    "text": number("score", None, format=".2f"),
-                    "color": {"condition": dark, "value": INK},
-                },
-            },
-        ],
-    }
+    above = {"orient": "top", "labelAngle": -45, "labelAlign": "left", "domain": False}
+    x = nominal("relation", scale={"domain": list(names.values())}, axis=above)
+    ink = {"condition": dark, "value": drawing.INK}
+    cells = layer("rect", {"color": number("score", None, scale=scale, legend=None)}, stroke="white")
+    values = layer("text", {"text": number("score", None, format=".2f"), "color": ink}, fontSize=10)
+    view: dict = {"encoding": {"x": x, "y": nominal("system", axis=_NAMES)}, "layer": [cells, values]}
+    view["width"] = {"step": 44 if len(relations) <= 16 else 32 if len(relations) <= 26 else 26}
+    view["height"] = {"step": 20}
     caption = "Relations run from the highest mean score to the lowest." + cut + _left_out(entries, every)
     title = f"{board.task.scores()[score]} by relation" + (f": {candidates}" if candidates else "")
-    return Figure(
-        _name(board, score.replace("_", "-"), "by-relation", candidates), title, caption, chart(rows, view)
-    )
+    name = _name(board, score.replace("_", "-"), "by-relation", candidates)
+    return Figure(name, title, caption, chart(rows, view))
 
 
 def landings(board: Board, leaderboards: Sequence[Leaderboard]) -> Figure | None:
@@ -129,26 +113,16 @@ def candidate_drop(board: Board) -> Figure | None:
         for e in entries
     ]
     accuracy = number("top1", board.task.scores()["top1"], **_SHARE)
-    view = {
-        "width": _panel_width(len(encoders)),
-        "height": 200,
-        "encoding": {
-            "x": nominal("candidates", scale={"domain": sets, "padding": 0.3}, axis={"labelAngle": 0}),
-            "color": nominal("solver", scale={"domain": list(solvers.values())}, legend={"columns": 7}),
-        },
-        "layer": [
-            {"mark": {"type": "line", "point": True, "strokeWidth": 1.5}, "encoding": {"y": accuracy}},
-            {
-                "mark": {"type": "rule", "opacity": 0.6},
-                "encoding": {"y": accuracy | {"field": "top1_low"}, "y2": {"field": "top1_high"}},
-            },
-        ],
-    }
+    x = nominal("candidates", scale={"domain": sets, "padding": 0.3}, axis={"labelAngle": 0})
+    colour = nominal("solver", scale={"domain": list(solvers.values())}, legend={"columns": 7})
+    lines = layer("line", {"y": accuracy}, point=True, strokeWidth=1.5)
+    bars = layer("rule", {"y": accuracy | {"field": "top1_low"}, "y2": {"field": "top1_high"}}, opacity=0.6)
+    view: dict = {"width": _panel_width(len(encoders)), "height": 200}
+    view |= {"encoding": {"x": x, "color": colour}, "layer": [lines, bars]}
     caption = "What is left once the premises and near misses may be chosen. Bars are 95% intervals."
     spec = chart(rows, view, **panels(rows))
-    return Figure(
-        _name(board, "drop"), "The drop across candidate sets", caption + _left_out(entries, finished), spec
-    )
+    caption += _left_out(entries, finished)
+    return Figure(_name(board, "drop"), "The drop across candidate sets", caption, spec)
 
 
 def adaptive_weights(board: Board) -> Figure | None:
@@ -157,9 +131,7 @@ def adaptive_weights(board: Board) -> Figure | None:
     weighted = {entry.model: None for entry in every if entry.finished and entry.method in _KATO[2:]}
     if not weighted:
         return None
-    compared = [
-        entry for entry in every if entry.finished and entry.model in weighted and entry.method in _KATO
-    ]
+    compared = [e for e in every if e.finished and e.model in weighted and e.method in _KATO]
     compared.sort(key=lambda entry: _KATO.index(entry.method))
     encoders = captions(list(weighted)[:4])
     solvers = captions(list(dict.fromkeys(entry.names["solver"] for entry in compared))[: len(COLOURS)])
@@ -167,42 +139,29 @@ def adaptive_weights(board: Board) -> Figure | None:
     relations, cut = _relations(board, entries, "top1")
     names = captions(relations)
     rows = [
-        {
-            "panel": encoders[entry.model],
-            "solver": solvers[entry.names["solver"]],
-            "relation": names[relation],
-        }
-        | {"top1": entry.mean("top1", "relation", relation)}
-        for entry in entries
-        for relation in relations
+        {"panel": encoders[e.model], "solver": solvers[e.names["solver"]], "relation": names[relation]}
+        | {"top1": e.mean("top1", "relation", relation)}
+        for e, relation in product(entries, relations)
     ]
     solver = nominal("solver", scale={"domain": list(solvers.values())})
-    view = {
-        "width": min(520, 760 // len(encoders)),
-        "height": {"step": 6 * len(solvers) + 8, "for": "position"},
-        "mark": "bar",
-        "encoding": {
-            "x": number("top1", board.task.scores()["top1"], **_SHARE),
-            "y": nominal("relation", scale={"domain": list(names.values())}, axis=_NAMES),
-            "color": solver,
-            "yOffset": solver,
-        },
-    }
+    x = number("top1", board.task.scores()["top1"], **_SHARE)
+    y = nominal("relation", scale={"domain": list(names.values())}, axis=_NAMES)
+    view = layer("bar", {"x": x, "y": y, "color": solver, "yOffset": solver})
+    view["width"] = min(520, 760 // len(encoders))
+    view["height"] = {"step": 6 * len(solvers) + 8, "for": "position"}
     caption = f"Kato and Hidaka's comparison, on the candidate set “{candidates}”.{cut}{_left_out(entries, compared)}"
     if any(entry.saw_answer for entry in entries):
         caption += " The weights marked † were fitted with the answer's pair, as in their paper."
-    return Figure(
-        _name(board, "adaptive"), "Adaptive weights by relation", caption, chart(rows, view, **panels(rows))
-    )
+    spec = chart(rows, view, **panels(rows))
+    return Figure(_name(board, "adaptive"), "Adaptive weights by relation", caption, spec)
 
 
 def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
     scored = {entry.model: entry for entry in consistency.finished}
     sets: list[str] = [name for name in ("neither", "premises") if name in retrieval.by_candidates]
     sets = sets or list(retrieval.by_candidates)[:1]
-    offsets = [
-        e for e in retrieval.finished if e.method == "3cosadd" and e.candidates in sets and e.model in scored
-    ]
+    offsets = [e for e in retrieval.finished if e.method == "3cosadd" and e.candidates in sets]
+    offsets = [entry for entry in offsets if entry.model in scored]
     encoders = captions(list(dict.fromkeys(entry.model for entry in offsets))[:PANELS])
     entries = list({(e.model, e.candidates): e for e in offsets if e.model in encoders}.values())
     relations, cut = _relations(retrieval, entries, "top1", 5 * RELATIONS)
@@ -223,28 +182,16 @@ def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
         "color": candidates,
         "shape": candidates,
     }
-    chance = {"type": "rule", "strokeDash": [3, 3], "color": MUTED}
-    view = {
-        "width": _panel_width(len(encoders)),
-        "height": 200,
-        "layer": [
-            {"mark": {"type": "point", "filled": True, "size": 40}, "encoding": points},
-            {"mark": chance, "encoding": {"x": {"datum": 0.5}}, "data": {"values": [{}]}},
-        ],
-    }
+    chance = layer("rule", {"x": {"datum": 0.5}}, strokeDash=[3, 3], color=drawing.MUTED)
+    layers = [layer("point", points, filled=True, size=40), chance | {"data": {"values": [{}]}}]
+    view = {"width": _panel_width(len(encoders)), "height": 200, "layer": layers}
     caption = "Each point is a relation, on the candidate set of its colour. The dashed line is chance."
     spec = chart(rows, view, **panels(rows))
-    return Figure(
-        _name(consistency, "accuracy"),
-        "PCS against accuracy",
-        caption + cut + _left_out(entries, offsets),
-        spec,
-    )
+    caption += cut + _left_out(entries, offsets)
+    return Figure(_name(consistency, "accuracy"), "PCS against accuracy", caption, spec)
 
 
-def _relations(
-    board: Board, entries: Sequence[Entry], score: str, most: int = RELATIONS
-) -> tuple[list[str], str]:
+def _relations(board: Board, entries: list[Entry], score: str, most: int = RELATIONS) -> tuple[list, str]:
     """The scored relations, easiest first; of very many an even spread, and a sentence that says so."""
     means = {}
     for relation in board.analogies.relations if entries else ():
@@ -255,16 +202,12 @@ def _relations(
     if len(ordered) <= most:
         return ordered, ""
     places = np.linspace(0, len(ordered) - 1, most).round().astype(int)
-    return [
-        ordered[place] for place in places
-    ], f" It shows {most} of {len(ordered):,} relations, evenly spread."
+    told = f" It shows {most} of {len(ordered):,} relations, evenly spread."
+    return [ordered[place] for place in places], told
 
 
 def _left_out(entries: Sequence[Entry], every: Sequence[Entry]) -> str:
-    some, total = (
-        len({entry.name for entry in entries}),
-        len({entry.name for entry in every if entry.finished}),
-    )
+    some, total = len({e.name for e in entries}), len({e.name for e in every if e.finished})
     return f" It shows {some} of {total:,} systems; the tables have all." if some < total else ""
 
 

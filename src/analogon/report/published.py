@@ -1,11 +1,11 @@
 """Figures from elsewhere, for the cells of a run that were made the same way."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 
 from analogon.data.analogies import AnalogySet
 from analogon.data.words import nfc
+from analogon.digests import fingerprint
 from analogon.generators import prompt
 from analogon.report.boards import Board, Entry, notes_on
 from analogon.report.results import CellFiles, Upstream
@@ -37,16 +37,14 @@ _TRAINING: dict[tuple[str, str], dict[str, object]] = {
 }
 
 _3COSMUL, _MPNET = "3cosmul,epsilon=0.001", "sentence-transformers/all-mpnet-base-v2"
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _ON_GOOGLE = {"3cosadd": 0.736, _3COSMUL: 0.752, "adaptive,m1=weights,m2=weights,scale=1.0": 0.783}
 _CELLS = (("3cosadd", "neither"), ("3cosadd", "premises"), (_3COSMUL, "neither"), (_3COSMUL, "premises"))
 _CATEGORIES = ("encyclopedic", "lexical", "semantic", "syntactic")
 _FLOAT64 = {  # top-1 in `_CELLS`, and PCS in `_CATEGORIES`
     "google-bert/bert-base-uncased": ((0.6062, 0.0695, 0.6079, 0.1195), (0.624, 0.843, 0.633, 0.818)),
     _MPNET: ((0.8222, 0.0678, 0.8135, 0.2062), (0.818, 0.798, 0.609, 0.735)),
-    "sentence-transformers/all-MiniLM-L6-v2": (
-        (0.7704, 0.0747, 0.7652, 0.1945),
-        (0.763, 0.784, 0.601, 0.767),
-    ),
+    _MINILM: ((0.7704, 0.0747, 0.7652, 0.1945), (0.763, 0.784, 0.601, 0.767)),
 }
 
 _NOTES = {
@@ -79,9 +77,8 @@ def published_table(boards: Sequence[Board]) -> Table:
     notes = tuple(note for source, note in _NOTES.items() if any(row["source"] == source for row in rows))
     notes += notes_on(list(shown))
     labels = ("dataset", "system", "score", "source")
-    return Table(
-        "published", "This run beside figures from elsewhere", labels, ("this_run", "theirs"), rows, notes
-    )
+    title = "This run beside figures from elsewhere"
+    return Table("published", title, labels, ("this_run", "theirs"), rows, notes)
 
 
 def content(analogies: AnalogySet) -> str:
@@ -95,21 +92,14 @@ def content(analogies: AnalogySet) -> str:
         ]
         for r in analogies.relations
     ]
-    return hashlib.sha256(
-        json.dumps([sorted(texts), sorted(map(json.dumps, relations))]).encode()
-    ).hexdigest()[:16]
+    return fingerprint([sorted(texts), sorted(map(json.dumps, relations))])
 
 
 def _retrieval(entry: Entry, known: str) -> Iterator[Figure]:
     cell = (entry.cell.signature["solver"], entry.candidates)
     if known == "sats test" and (model := _plain_encoder(entry.cell)) in _FLOAT64 and cell in _CELLS:
         yield "top1", "all", f"{_FLOAT64[model][0][_CELLS.index(cell)]:.4f}", OURS
-    if (
-        known == "google all"
-        and entry.candidates == "neither"
-        and _is_google_news(entry)
-        and cell[0] in _ON_GOOGLE
-    ):
+    if known == "google all" and cell[1] == "neither" and _is_google_news(entry) and cell[0] in _ON_GOOGLE:
         yield "top1", "all", f"{_ON_GOOGLE[cell[0]]:.3f}", KATO
 
 
@@ -160,9 +150,7 @@ def _papers_generator(cell: CellFiles) -> tuple[str, str]:
     for trained in (*_stage(cell, "train_seq2seq"), *_stage(cell, "train_end_to_end")):
         method = (trained.settings["task"], model)
         wanted = _TRAINING.get(method, {}) | {"batch_size": 64}
-        if settings["max_new_tokens"] == 300 and all(
-            trained.settings[name] == wanted[name] for name in wanted
-        ):
+        if settings["max_new_tokens"] == 300 and wanted.items() <= trained.settings.items():
             return method if all(map(_papers_warmup, _stage(cell, "fetch"))) else nothing
     return nothing
 

@@ -13,16 +13,15 @@ from analogon.data import fitted
 from analogon.report.results import Reported, Results
 
 type Row = dict[str, Any]
+type Value = tuple[Row, str, float | None]  # with the row that it comes from, and its column
 
 LEVELS = ("overall", "category", "relation")
 SAW_ANSWER, REDUCED, FITTED = "†", "‡", "§"
-MARKS = frozendict(
-    {
-        SAW_ANSWER: "Fitted on all of a relation's pairs, so it has seen the answer.",
-        REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
-        FITTED: fitted.NOTE,
-    }
-)
+MARKS = {
+    SAW_ANSWER: "Fitted on all of a relation's pairs, so it has seen the answer.",
+    REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
+    FITTED: fitted.NOTE,
+}
 _SYSTEM = ("encoder", "solver", "generator")
 SEEDS_NOTE = "± is the standard deviation over seeds."
 
@@ -68,9 +67,7 @@ def notes_for(rows: Sequence[Row]) -> tuple[str, ...]:
     for row in rows:
         by_set[row.get("dataset", "")].append(row)
     for dataset, own in by_set.items():
-        notes += [
-            f"{dataset}: {note}" if len(by_set) > 1 else note for note in (*_pools(own), *_stored_notes(own))
-        ]
+        notes += [f"{dataset}: " * (len(by_set) > 1) + note for note in (*_pools(own), *_stored_notes(own))]
     return tuple(notes)
 
 
@@ -89,9 +86,7 @@ def _stored_notes(rows: Sequence[Row]) -> Iterator[str]:
     every = {label: {row.get(label) for row in rows} for label in (*_SYSTEM, "candidates")}
     for line, own in holders.items():
         some = {label: list(dict.fromkeys(row.get(label) for row in own)) for label in every}
-        names = [
-            _few(some[label]) for label in every if len(some[label]) < len(every[label]) and all(some[label])
-        ]
+        names = [_few(found) for key, found in some.items() if len(found) < len(every[key]) and all(found)]
         yield f"{' · '.join(names)}: {line}" if names else line
 
 
@@ -111,20 +106,12 @@ def _few(names: Sequence[Any], between: str = ", ") -> str:
 
 def _rows(results: Results, task: type[Reported]) -> list[Row]:
     """The finished rows, and an overall row of NaN for each cell that failed."""
-    hole = {"level": "overall", "group": "all"} | {
-        each.name: nan for each in task.metrics if each.usual is None
-    }
+    hole = {"level": "overall", "group": "all"} | {m.name: nan for m in task.metrics if m.usual is None}
     holes = [{**cell.labels, "split": cell.split, **hole} for cell in results.missing(task)]
     return [marked(row) for row in (*results.rows[task].to_pylist(), *holes)]
 
 
-def pivot(
-    name: str,
-    title: str,
-    level: str,
-    columns: Collection[str],
-    values: Sequence[tuple[Row, str, float | None]],
-) -> Table:
+def pivot(name: str, title: str, level: str, columns: Collection[str], values: Sequence[Value]) -> Table:
     """One row for each combination of labels. Values that differ in nothing but their seed are averaged."""
     given = [label for label in (*_SYSTEM, "options") if any(row.get(label) for row, _, _ in values)]
     labels = ["dataset", "split", *given, *(() if level == "overall" else ("group",))]

@@ -32,9 +32,8 @@ class Adaptive(SolverKind):
 def adaptive_weights(examples: Matrix) -> Matrix:
     """wᵢ = exp(max|V₀,ᵢ| + max|V₁,ᵢ| − εᵢ): high where a dimension is large and its offset is steady."""
     offsets = examples[:, 0] - examples[:, 1]
-    exponent = np.abs(examples).max(axis=0).sum(axis=0) - np.linalg.norm(
-        offsets - offsets.mean(axis=0), axis=0
-    )
+    spread = np.linalg.norm(offsets - offsets.mean(axis=0), axis=0)
+    exponent = np.abs(examples).max(axis=0).sum(axis=0) - spread
     if np.abs(exponent).max() > 20:
         raise AnalogonError("The adaptive weights overflow with this 'scale'. Choose a smaller one.")
     return np.exp(exponent)

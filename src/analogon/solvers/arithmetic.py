@@ -5,17 +5,8 @@ from typing import Literal
 import numpy as np
 
 from analogon.settings import about
-from analogon.solvers.protocol import (
-    Formula,
-    Matrix,
-    Premises,
-    Probes,
-    Rows,
-    SolverKind,
-    reciprocal,
-    towards,
-    unit,
-)
+from analogon.solvers import protocol
+from analogon.solvers.protocol import Formula, Matrix, Premises, Probes, Rows, SolverKind, towards, unit
 
 
 class CosAdd(SolverKind):
@@ -91,7 +82,7 @@ def offset_plus(
     """cos(x, offset + c), with one probe for each offset and each c rather than one for each analogy."""
     squares = (offsets**2).sum(axis=1)[offset_of] + (c**2).sum(axis=1)[c_of]
     lengths = np.sqrt(np.maximum(squares + 2 * _products(offsets, offset_of, c, c_of), 0))
-    coefficients = np.stack([reciprocal(lengths)] * 2, axis=1)
+    coefficients = np.stack([protocol.reciprocal(lengths)] * 2, axis=1)
     return Probes(Formula.SUM, *_stack(offsets, offset_of, c, c_of), coefficients, weights)
 
 

@@ -15,14 +15,8 @@ from analogon.solvers.protocol import Rows
 def bags_of(texts: Sequence[Iterable[Hashable]]) -> csr_array:
     """Which words, or pairs of words, each text has. A second use in a text is a column of its own."""
     columns: dict[tuple[Hashable, int], int] = {}
-    rows = [
-        [
-            columns.setdefault((word, use), len(columns))
-            for word, n in Counter(text).items()
-            for use in range(n)
-        ]
-        for text in texts
-    ]
+    uses = ([(word, use) for word, n in Counter(text).items() for use in range(n)] for text in texts)
+    rows = [[columns.setdefault(use, len(columns)) for use in own] for own in uses]
     flat = np.concatenate(rows)
     return csr_array((np.ones(len(flat), np.float32), flat, np.cumsum([0, *map(len, rows)])))
 
@@ -33,9 +27,7 @@ def in_common(left: csr_array, first: Rows, right: csr_array, second: Rows) -> N
     return _in_common(_lists(left), first.astype(np.int64), _lists(right), second.astype(np.int64), held)
 
 
-def best_gain(
-    bags: csr_array, values: NDArray[np.float32], texts: Rows, others: Rows, near: int
-) -> NDArray[np.float32]:
+def best_gain(bags: csr_array, values: NDArray[np.float32], texts: Rows, others: Rows, near: int) -> NDArray:
     """(n, k): the most by which a near copy of texts[n, k] among others[n] exceeds its value, or 0.
 
     A near copy shares a word, and has gained and lost `near` words or fewer in all. Others of -1 are none.

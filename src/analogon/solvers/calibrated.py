@@ -51,9 +51,8 @@ class Calibration:
 
     def apply(self, vectors: Vectors) -> Vectors:
         """In float64, so that equal vectors stay equal. A zero vector stays zero."""
-        return ((unit(vectors) - self.mean) @ self.axes * vectors.any(axis=1, keepdims=True)).astype(
-            np.float32
-        )
+        mapped = (unit(vectors) - self.mean) @ self.axes
+        return (mapped * vectors.any(axis=1, keepdims=True)).astype(np.float32)
 
 
 class Calibrated(SolverKind):

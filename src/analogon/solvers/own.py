@@ -11,9 +11,7 @@ class OwnSolver(Own, SolverKind):
             return made
         if callable(getattr(made, "score", None)):
             if (examples := getattr(made, "examples", "none")) not in ("none", "others", "all"):
-                raise AnalogonError(
-                    f"A solver's `examples` is 'none', 'others' or 'all', not {examples!r:.60}."
-                )
+                raise AnalogonError(f"A solver's `examples` is none, others or all, not {examples!r:.60}.")
             return Scoring(made.score, examples)  # type: ignore[arg-type]
         if not callable(made):
             raise AnalogonError(

@@ -64,12 +64,14 @@ class Scoring:
     examples: Examples = "none"
     batch, raw = 256, False
 
+    def probes(self, count: int, width: int) -> Probes:
+        """One for each analogy, whose product with a candidate is the score."""
+        return towards(np.zeros((count, width)), np.arange(count))
+
     def checked(self, premises: Matrix, examples: Matrix, candidates: Matrix) -> Matrix:
         scores = np.asarray(self.score(*premises, candidates, examples), dtype=np.float64)
         if scores.shape != (wanted := (len(premises[0]), len(candidates))):
-            raise AnalogonError(
-                f"The solver returned shape {scores.shape}, not (analogies, candidates): {wanted}."
-            )
+            raise AnalogonError(f"The solver returned shape {scores.shape}, and not {wanted}.")
         if not np.isfinite(scores).all():
             raise AnalogonError("The solver returned NaN or infinity.")
         return scores
@@ -160,9 +162,7 @@ def from_prediction(predict: Callable[[Matrix, Matrix, Matrix], Any], raw: bool 
         a, b, c = (premises.vectors[rows] for rows in (premises.a, premises.b, premises.c))
         predicted = np.asarray(predict(a, b, c), dtype=np.float64)
         if predicted.shape != c.shape:
-            raise AnalogonError(
-                f"The solver returned shape {predicted.shape} for premises of shape {c.shape}."
-            )
+            raise AnalogonError(f"The solver returned shape {predicted.shape} for premises of {c.shape}.")
         if not np.isfinite(predicted).all():
             raise AnalogonError("The solver returned NaN or infinity.")
         return towards(predicted, np.arange(len(predicted)))

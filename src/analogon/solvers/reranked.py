@@ -26,30 +26,12 @@ FLUENCY_FEATURES = ("deficit", "deficit_to_premise")
 OFFSET_FEATURES = ("added", "removed", "pairs_removed", "change_gap", "length_gap")
 FEATURES = ("calibrated", "is_premise", *FLUENCY_FEATURES, *OFFSET_FEATURES)
 
-# By (offset, fluency). Fitted by tools/fit_reranker.py on train and validation relations.
-WEIGHTS: dict[tuple[bool, bool], dict[str, float]] = {
-    (True, True): {
-        "calibrated": 16.97,
-        "is_premise": -4.31,
-        "deficit": -6.03,
-        "deficit_to_premise": -6.91,
-        "added": -0.07,
-        "removed": 1.38,
-        "pairs_removed": 13.62,
-        "change_gap": -5.07,
-        "length_gap": -1.34,
-    },
-    (True, False): {
-        "calibrated": 15.07,
-        "is_premise": -0.82,
-        "added": -1.77,
-        "removed": 5.23,
-        "pairs_removed": 17.49,
-        "change_gap": -5.52,
-        "length_gap": -0.89,
-    },
-    (False, True): {"calibrated": 8.32, "is_premise": -6.85, "deficit": -5.45, "deficit_to_premise": -7.91},
-    (False, False): {"calibrated": 3.82, "is_premise": -3.13},
+# By (offset, fluency), in the order of FEATURES. Fitted by tools/fit_reranker.py on train and validation relations.
+WEIGHTS = {
+    (True, True): (16.97, -4.31, -6.03, -6.91, -0.07, 1.38, 13.62, -5.07, -1.34),
+    (True, False): (15.07, -0.82, 0, 0, -1.77, 5.23, 17.49, -5.52, -0.89),
+    (False, True): (8.32, -6.85, -5.45, -7.91, 0, 0, 0, 0, 0),
+    (False, False): (3.82, -3.13, 0, 0, 0, 0, 0, 0, 0),
 }
 
 
@@ -75,8 +57,8 @@ class Reranked(Reranker, Calibrated):
         return self.model_copy(update={"fluency": False})
 
     def rescore(self, shortlists: Shortlists) -> Matrix:
-        found, weights = features(shortlists), WEIGHTS[self.offset, self.fluency]
-        return sum((weight * found[name] for name, weight in weights.items()), np.zeros(1))
+        found, weights = features(shortlists), zip(FEATURES, WEIGHTS[self.offset, self.fluency], strict=True)
+        return sum((weight * found[name] for name, weight in weights if weight), np.zeros(1))
 
 
 def features(shortlists: Shortlists) -> dict[str, Matrix]:

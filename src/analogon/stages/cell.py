@@ -22,14 +22,8 @@ from analogon.stages.rank import Rank
 from analogon.store.stage import Facts, Job, Model
 lazy from analogon.evaluation.retrieval.reranking import Reading, rerank
 
-LANDINGS = (
-    "d",
-    *"abc",
-    *(f"distractor of {term}" for term in "dabc"),
-    "other distractor",
-    "other",
-    "unknown word",
-)
+_NEAR = [f"distractor of {term}" for term in "dabc"]
+LANDINGS = ("d", *"abc", *_NEAR, "other distractor", "other", "unknown word")
 _EACH = pa.schema(
     {"analogy": pa.int32()}
     | dict.fromkeys(("relation", *"abcd"), pa.string())
@@ -128,10 +122,7 @@ class Accuracy(OfSplit):
         sources = (source == quadruples[:, term] for term in (3, 0, 1, 2))
         conditions = [outcomes.rank == 1, *outcomes.is_premise.T, *sources, first, outcomes.known]
         landed = np.select(conditions, range(len(conditions)), default=len(conditions))
-        names, terms = (
-            pa.array([relation.name for relation in analogies.relations]),
-            pa.array(analogies.texts),
-        )
+        names, terms = pa.array([each.name for each in analogies.relations]), pa.array(analogies.texts)
         for start in range(0, len(analogies), _SPELLED_AT_ONCE):
             part = np.arange(start, min(start + _SPELLED_AT_ONCE, len(analogies)))
             rank, absent = outcomes.rank[part], outcomes.top[part] < 0

@@ -28,9 +28,7 @@ class Data(Stage):
                 raise AnalogonError(f"'columns' are for a file of your own, and '{dataset}' is a named set.")
             return cls(dataset, named.content_digest(dataset), None, {})
         if not (path := Path(dataset).expanduser()).exists():
-            raise AnalogonError(
-                f"{unknown('dataset', dataset, named.NAMES)} Or give the path of a file or folder."
-            )
+            raise AnalogonError(f"{unknown('dataset', dataset, named.NAMES)} Or give a file or a folder.")
         file = Local.of(path)
         return cls("" if path.is_dir() else path.name, file.digest, file, dict(columns))
 
@@ -48,17 +46,12 @@ class Data(Stage):
     def build(self, job: Job) -> Facts:
         analogies = read_set(self.file.path, self.columns) if self.file else named.read_named(self.title)
         if not self.file and named.content_digest(self.title) != self.digest:
-            raise AnalogonError(
-                f"The files of '{self.title}' have changed since this run was planned. Run again."
-            )
+            raise AnalogonError(f"'{self.title}' has changed since this run was planned. Run again.")
         analogies.save(job.out)
         chosen = "".join(f",{role}={column}" for role, column in sorted(self.columns.items()))
-        return {
-            "texts": len(analogies.texts),
-            "words": sum(len(split_words(text)) for text in analogies.texts),
-            "analogies": len(analogies),
-            "signature": {"data": f"{self.slug}@{self.digest[:8]}{chosen}"},
-        }
+        words = sum(len(split_words(text)) for text in analogies.texts)
+        counts = {"texts": len(analogies.texts), "words": words, "analogies": len(analogies)}
+        return counts | {"signature": {"data": f"{self.slug}@{self.digest[:8]}{chosen}"}}
 
     def load(self, job: Job) -> AnalogySet:
         return AnalogySet.load(job[self].path)

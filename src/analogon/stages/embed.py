@@ -37,9 +37,7 @@ class Embedding(Stage):
         return f"{self.model.slug}-{self.texts.slug}{'' if isinstance(self.texts, Data) else '-distractors'}"
 
     def keyed(self) -> dict[str, Any]:
-        return {
-            self.texts.folder if role == "texts" else role: part for role, part in super().keyed().items()
-        }
+        return {self.texts.folder if key == "texts" else key: part for key, part in super().keyed().items()}
 
     def load(self, job: Job) -> np.ndarray:
         return np.load(job[self].path / "vectors.npy", mmap_mode="r")
@@ -59,9 +57,7 @@ class Embed(Embedding):
         return self.model.kind.gpus_needed
 
     def cost(self, sizes: Sizes) -> Cost:
-        return Cost(
-            2 * sizes.parameters * sizes.tokens, precision=getattr(self.model.kind, "precision", None)
-        )
+        return Cost(2 * sizes.parameters * sizes.tokens, precision=self.recipe["settings"].get("precision"))
 
     def build(self, job: Job) -> Facts:
         if not (texts := texts_of(job[self.texts])):
@@ -78,9 +74,7 @@ class Embed(Embedding):
         facts = {"texts": len(texts), "encoded": len(texts) - len(stored), "width": width}
         return facts | {"truncated": truncated, "signature": kind.signature(place), "watched": watched}
 
-    def _inherited(
-        self, job: Job, texts: list[str], even_if_cut: bool
-    ) -> tuple[dict[str, Any], dict[str, str]]:
+    def _inherited(self, job: Job, texts: list[str], even_if_cut: bool) -> tuple[dict, dict[str, str]]:
         """By text, what the same encoder gave for other versions of the set; and the files that it read then."""
         found: dict[str, np.ndarray] = {}
         watched: dict[str, str] = {}
@@ -96,9 +90,7 @@ class Embed(Embedding):
                 earlier = texts_of(other.inputs.get("data") or other.inputs["distractors"])
                 if may_be_fitted and earlier != texts:
                     continue
-                own = zip(
-                    earlier, np.asarray(np.load(other.path / "vectors.npy", mmap_mode="r")), strict=True
-                )
+                own = zip(earlier, np.asarray(np.load(other.path / "vectors.npy", "r")), strict=True)
                 if shared := {text: vector for text, vector in own if text in missing}:
                     found, watched, missing = found | shared, watched | other.watched, missing - shared.keys()
         return found, watched
@@ -110,9 +102,7 @@ def texts_of(stored: Stored) -> list[str]:
     return pq.ParquetFile(stored.path / "texts.parquet").read(["text"])["text"].to_pylist()
 
 
-def _encode(
-    job: Job, encoder: Encoder, name: str, texts: list[str], stored: dict[str, Any]
-) -> tuple[int, int]:
+def _encode(job: Job, encoder: Encoder, name: str, texts: list[str], stored: dict) -> tuple[int, int]:
     """Write vectors.npy a chunk at a time, and return its width and the number of texts that were cut."""
     together = getattr(encoder, "together", len)  # like lengths fill their batches
     order = sorted(range(len(texts)), key=lambda row: together(texts[row]))

@@ -12,8 +12,4 @@ def fitted_notes(analogies: AnalogySet) -> dict[tuple[str, str], str]:
     if other_language(analogies.texts):
         note("The method was fitted on English, and this set seems to be in another language.")
     seen = fitted.fitted_relations(analogies)
-    return {
-        (level, group): fitted.NOTE
-        for level, group, members in groups(analogies)
-        if seen.intersection(members)
-    }
+    return {(level, group): fitted.NOTE for level, group, own in groups(analogies) if seen.intersection(own)}

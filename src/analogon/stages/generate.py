@@ -26,9 +26,7 @@ lazy from analogon.training.processes import run_in_processes
 
 OUTPUTS = "outputs.parquet"
 CHUNK = 256
-SCHEMA = pa.schema(
-    {"analogy": pa.int64(), "output": pa.string(), "truncated": pa.bool_(), "ceiling": pa.bool_()}
-)
+SCHEMA = pa.schema({"analogy": "int64", "output": "string", "truncated": "bool", "ceiling": "bool"})
 _PROMPT_TOKENS = 500
 
 
@@ -120,20 +118,12 @@ class Generate(Generating, OfSplit):
                 bar.update(len(chunks[index]))
         _keep(pa.concat_tables(tables.values()), job, job.out / OUTPUTS)
         if not kind.is_pinned:
-            notice(
-                f"{kind.name} is asked again on each run. To keep its answers, give it a 'revision' in a config."
-            )
+            notice(f"{kind.name} is asked again on each run. To keep its answers, give it a 'revision'.")
         own = kind.signature(place)
         first = {name: own.get(name) for name in ("model", "revision", "precision", "max_new_tokens")}
-        signature = (
-            first | {"sample": self.sample, "seed": self.seed} | own | getattr(generator, "signature", {})
-        )
-        return {
-            "analogies": total,
-            "resumed": done,
-            "signature": signature,
-            "provisional": not kind.is_pinned,
-        }
+        signature = first | {"sample": self.sample, "seed": self.seed} | own
+        facts = {"analogies": total, "resumed": done, "provisional": not kind.is_pinned}
+        return facts | {"signature": signature | getattr(generator, "signature", {})}
 
 
 def _answer(generator: Generator, analogies: Sequence[Analogy], seed: int) -> dict[str, list]:
@@ -141,11 +131,8 @@ def _answer(generator: Generator, analogies: Sequence[Analogy], seed: int) -> di
     ceiling: list[bool | None] = [None] * len(analogies)
     if round_trip := getattr(generator, "round_trip", None):
         texts = list({text: None for each in analogies for text in each.accepted})
-        survives = {
-            text
-            for text, after in zip(texts, round_trip(texts), strict=True)
-            if nfc(after.strip()) == nfc(text)
-        }
+        trips = zip(texts, round_trip(texts), strict=True)
+        survives = {text for text, after in trips if nfc(after.strip()) == nfc(text)}
         ceiling = [not survives.isdisjoint(each.accepted) for each in analogies]
     texts, truncated = [each.text for each in outputs], [each.truncated for each in outputs]
     return {"output": texts, "truncated": truncated, "ceiling": ceiling}

@@ -48,9 +48,7 @@ class LookUp(Embedding):
         np.save(job.out / "vectors.npy", vectors)
         return facts | ({"lacking": _lacking(table, lacking)} if lacking else {})
 
-    def _sentences(
-        self, job: Job, table: WordVectors, texts: list[str], facts: Facts
-    ) -> tuple[Any, list[str]]:
+    def _sentences(self, job: Job, table: WordVectors, texts: list[str], facts: Facts) -> tuple[Any, list]:
         # A model with subwords has a vector for every spelling, and needs no stand-in of another case.
         fold, table = self.case != "exact" and not table.has_subwords, table.first(self.max_vocab)
         vectors, lacking = table.encode(texts, fold, self.pooling, self.model.place(job).weights), []
@@ -77,9 +75,7 @@ class LookUp(Embedding):
             variants = table.variants(texts, self.case == "fold")
             if self.case is None and folds_apart(texts):
                 # As an uncased model would read a word that is not there as typed.
-                variants = [
-                    own or near for own, near in zip(variants, table.variants(texts, True), strict=True)
-                ]
+                variants = [x or y for x, y in zip(variants, table.variants(texts, True), strict=True)]
                 facts["signature"]["lookup"] = "any-case"
             facts["signature"] |= {"vocabulary": "set", "max_vocab": size if size < whole else None}
         first = np.array([rows[0] if rows else -1 for rows in variants])

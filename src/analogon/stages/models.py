@@ -38,9 +38,7 @@ class Fetch(Weights):
 def weights_of(source: Source) -> Local | Fetch:
     if (path := Path(source.model).expanduser()).exists():
         if source.revision:
-            raise AnalogonError(
-                f"'revision' has no effect on '{source.model}', which is no hub model. Remove it."
-            )
+            raise AnalogonError(f"'revision' has no effect on '{source.model}', which is no hub model.")
         return Local.of(path / (source.file or ""))
     if source.model.startswith((".", "/", "~")) or path.suffix in (".bin", ".vec", ".txt", ".gz"):
         raise AnalogonError(f"Cannot find the model {path.absolute()}. Check the path.")

@@ -23,9 +23,7 @@ class Pcs(OfPool):
         if not (counted := rows[0]["n"]):
             raise nothing_known("pair", pool.lacking)
         if skipped := rows[0]["skipped"]:
-            note(
-                f"{skipped:,} of {skipped + counted:,} pairs are skipped, as the encoder cannot read a term."
-            )
+            note(f"{skipped:,} of {skipped + counted:,} pairs are skipped: the encoder cannot read a term.")
         pq.write_table(pa.Table.from_pylist(rows), job.out / "rows.parquet")
         pairs = np.concatenate([relation.pairs for relation in pool.analogies.relations])
         like = likeness((pool.space.row[pairs] >= 0).all(axis=1), pool.digest, len(pool.names), pool.case)

@@ -50,10 +50,8 @@ class OfPool(OfSplit):
             variants = json.loads((items.path / "variants.json").read_text())
             space, names = Space.of_vocabulary(table.matrix, variants), table.words
         else:
-            space, names = (
-                Space.of_texts(self.items.load(job), whole.texts, case == "fold"),
-                list(whole.texts),
-            )
+            names = list(whole.texts)
+            space = Space.of_texts(self.items.load(job), names, case == "fold")
             space = replace(space, variants=space.variants.without(known == Known.NOT))
 
         asked = np.unique(np.concatenate([relation.pairs for relation in analogies.relations], axis=None))

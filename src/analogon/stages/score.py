@@ -55,15 +55,9 @@ class Scoring(OfSplit):
         _note_cut_off(flags["truncated"])
         _note_short(too_short_for_bleu(analogies, numbers, counts))
         if synonyms is not None and other_language(splitting.references):
-            note(
-                "METEOR's stems and synonyms are English, and this set is not: word forms get little credit."
-            )
+            note("METEOR's stems and synonyms are English, and this set is not: word forms get no credit.")
         texts = {name: [getattr(analogy, name) for analogy in asked] for name in ("relation", *"abc")}
-        texts |= {
-            "d": [each.accepted[0] for each in asked],
-            "output": outputs["output"],
-            "answer": list(answers),
-        }
+        texts |= {"d": [q.accepted[0] for q in asked], "output": outputs["output"], "answer": list(answers)}
         columns = texts | counts | {name: np.array(values, float) for name, values in flags.items()}
         own = fitted_notes(analogies) if fitted else {}
         rows = [
@@ -73,9 +67,7 @@ class Scoring(OfSplit):
         types = dict.fromkeys(("split", "level", "group", "note", "notes"), pa.string()) | {"n": pa.int64()}
         schema = pa.schema({name: types.get(name, pa.float64()) for name in rows[0]})
         pq.write_table(pa.Table.from_pylist(rows, schema), job.out / "rows.parquet")
-        each = {
-            name: pa.array(values, from_pandas=True) for name, values in counts.items() if values.ndim == 1
-        }
+        each = {name: pa.array(own, from_pandas=True) for name, own in counts.items() if own.ndim == 1}
         each |= {name: pa.array(values, pa.bool_()) for name, values in flags.items()}
         pq.write_table(pa.table({"analogy": numbers} | texts | each), job.out / "analogies.parquet")
         signature = {"separator": separator, "bleu": f"{splitting.signature},smooth=none"}
@@ -88,9 +80,7 @@ class Scoring(OfSplit):
             return wordnet.load(), None
         except AnalogonError as error:
             # The reason may hold a path, so it stays in the column.
-            note(
-                "METEOR is empty, since WordNet could not be loaded. Run `python -m nltk.downloader wordnet`."
-            )
+            note("METEOR is empty, since WordNet could not be loaded: `python -m nltk.downloader wordnet`.")
             return None, job[self.wordnet].facts.get("missing", str(error))
 
 
@@ -103,15 +93,12 @@ class Score(Scoring):
 
     def keyed(self) -> dict[str, Any]:
         shards = {f"shard{each.shard}": each for each in self.shards}
-        return (
-            super().keyed() | shards | {"shards": None, "separator": self.shards[0].model.kind.answer_after}
-        )
+        separator = self.shards[0].model.kind.answer_after
+        return super().keyed() | shards | {"shards": None, "separator": separator}
 
     def build(self, job: Job) -> Facts:
-        tables, kind = (
-            [pq.read_table(job[each].path / OUTPUTS) for each in self.shards],
-            self.shards[0].model.kind,
-        )
+        kind = self.shards[0].model.kind
+        tables = [pq.read_table(job[each].path / OUTPUTS) for each in self.shards]
         outputs = pa.concat_tables(tables).sort_by("analogy").to_pydict()
         return self.score(job, outputs, kind.answer_after, kind.is_fitted)
 

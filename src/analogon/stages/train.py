@@ -57,9 +57,8 @@ class Train[T: Training](Weights):
             read(self.inputs["data"]).resolve_split(split)
 
     def examples(self, sizes: Sizes) -> float:
-        return min(
-            self.training.epochs * sizes.analogies, (self.training.steps or inf) * self.training.batch_size
-        )
+        most = (self.training.steps or inf) * self.training.batch_size
+        return min(self.training.epochs * sizes.analogies, most)
 
     def costing(self, operations: float = 0, seconds: float = 0) -> Cost:
         """It holds the weights, their gradients, the best weights so far and a checkpoint's draft."""
@@ -74,14 +73,12 @@ class Train[T: Training](Weights):
         """Empty in all processes but the first, which alone writes."""
         given, keyed = dict[str, Any](self.training, seed=self.seed), self.recipe["settings"]
         schedule = Schedule(**{field.name: given[field.name] for field in fields(Schedule)})
-        task, history = train(
-            partial(self.task, job), schedule, job.work, choose_device(job.device), self.gpus
-        )
+        device = choose_device(job.device)
+        task, history = train(partial(self.task, job), schedule, job.work, device, self.gpus)
         if self.gpus > 1 and torch.distributed.get_rank():
             return {}
-        short = self.shortfalls(
-            job, task, min(history.step * schedule.batch_size, schedule.epochs * len(task.train))
-        )
+        seen = min(history.step * schedule.batch_size, schedule.epochs * len(task.train))
+        short = self.shortfalls(job, task, seen)
         unseeded = fingerprint({name: value for name, value in keyed.items() if name != "seed"})
         signature = {"training": f"{keyed['task']}@{unseeded[:8]}", "seed": str(self.seed)}
         signature |= {"reduced": "+".join(sorted(short))} if short else {}
@@ -116,8 +113,6 @@ class TrainSolver(Train[SolverTraining]):
     def task(self, job: Job) -> Task:
         analogies, training, vectors = self.data.load(job), self.training, self.items.load(job)
         space = Space.of_texts(vectors, analogies.texts, getattr(self.items, "case", None) == "fold")
-        model, distractors = (
-            new_solver(self.solver, vectors.shape[1], training.blocks),
-            self.distractors.load(job),
-        )
+        model = new_solver(self.solver, vectors.shape[1], training.blocks)
+        distractors = self.distractors.load(job)
         return SolverTask(model, analogies, space, distractors, training.noise, training.validation_sample)

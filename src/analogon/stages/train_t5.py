@@ -94,10 +94,8 @@ class Sentences(Stage):
         for number, corpus in enumerate(self.warmup.corpora):
             name, described = (corpus, None) if isinstance(corpus, str) else (corpus.dataset, dict(corpus))
             if described is None or Path(name).expanduser().exists():
-                keyed[f"corpus-{number}"], described = (
-                    Local.of(name),
-                    described and described | {"dataset": None},
-                )
+                keyed[f"corpus-{number}"] = Local.of(name)
+                described = described and described | {"dataset": None}
             keyed["corpora"].append(described)
         return keyed | self.warmup.values("language", "max_tokens")
 
@@ -123,9 +121,8 @@ class WarmUp(TrainT5[Warmup]):
         return {"warmup"} if seen < Warmup().steps * Warmup().batch_size else set()
 
     def cost(self, sizes: Sizes) -> Cost:
-        return self.costing(
-            6 * sizes.parameters * _WARMUP_TOKENS * self.training.steps * self.training.batch_size
-        )
+        examples = self.training.steps * self.training.batch_size
+        return self.costing(6 * sizes.parameters * _WARMUP_TOKENS * examples)
 
     def task(self, job: Job) -> Task:
         stored = sentences.Sentences(job[self.sentences].path)

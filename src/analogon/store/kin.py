@@ -59,15 +59,12 @@ def adopt(twin: Stored, inputs: Mapping[str, Stored], out: Path) -> dict[str, An
             shutil.copyfile(twin.path / name, out / name)
     # Other files may have given the same texts.
     given = {name: value for each in inputs.values() for name, value in each.manifest["signature"].items()}
-    signature = twin.manifest["signature"] | {
-        name: given[name] for name in ("data", "distractors") if name in given
-    }
+    signature = twin.manifest["signature"] | {n: given[n] for n in ("data", "distractors") if n in given}
     return twin.facts | {"signature": signature, "origin": twin.origin}
 
 
 def _making(recipe: Mapping[str, Any]) -> str:
     """A version's first number is raised when the values change, and its second when a file is added."""
     files = {role: planned for role, (_, planned) in recipe["files"].items()}
-    return fingerprint(
-        [recipe["name"].partition("/")[0], recipe["version"].partition(".")[0], recipe["settings"], files]
-    )
+    folder, version = recipe["name"].partition("/")[0], recipe["version"].partition(".")[0]
+    return fingerprint([folder, version, recipe["settings"], files])

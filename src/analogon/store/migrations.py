@@ -7,10 +7,8 @@ from analogon.models import hub
 from analogon.store.stored import MANIFEST, Stored
 
 # Format 1 gave these models no positions or wrong ones, and they wrote other tokens than they should.
-_MISDECODED = (
-    *("bamba", "moshi", "camembert", "data2vec-text", "xmod"),
-    *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl"),
-)
+_MISDECODED = ["bamba", "moshi", "camembert", "data2vec-text", "xmod", "roberta", "roberta-prelayernorm"]
+_MISDECODED += ["xlm-roberta", "xlm-roberta-xl"]
 _PHI_3_SWITCHES = 4096  # to other positions, at this many tokens
 
 

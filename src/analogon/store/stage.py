@@ -27,9 +27,7 @@ class Job:
     out: Path  # for its files
     work: Path  # for checkpoints: it outlives a killed job, and goes once the result is published
     device: str
-    kin: tuple[
-        Stored, ...
-    ] = ()  # of a costly stage: results that were made in the same way from other inputs
+    kin: tuple[Stored, ...] = ()  # of a costly stage: what was made in the same way from other inputs
     after: ExitStack = field(default_factory=ExitStack)
 
     def __getitem__(self, stage: Stage) -> Stored:
@@ -93,9 +91,7 @@ class Stage:
     """Its fields are all that changes its result: other stages, files, models, and plain values."""
 
     folder: ClassVar[str]  # in the store, and the workflow's rule
-    version: ClassVar[str | None] = (
-        None  # raised by hand if it is costly (see `kin`); else it follows its code
-    )
+    version: ClassVar[str | None] = None  # raised by hand if it is costly (see `kin`); else that of its code
     is_short: ClassVar[bool] = False  # on a cluster, it shares an allocation
 
     def __init_subclass__(cls) -> None:
@@ -213,13 +209,7 @@ def code_version(module: str) -> str:
     """A digest of a module of this package, of all that it imports from it, and of the data files beside them."""
     package = PathFinder.find_spec(PACKAGE.name, [str(PACKAGE.parent)])
     # The package's own __init__ only hands out the API, which imports everything.
-    sources = needed(
-        module, lambda top: package if top == PACKAGE.name else None, apart=PACKAGE.name
-    ).values()
-    beside = {
-        file
-        for folder in {each.parent for each in sources}
-        for file in folder.glob("[!.]*.*")
-        if file.suffix != ".py"
-    }
+    sources = needed(module, {PACKAGE.name: package}.get, apart=PACKAGE.name).values()
+    folders = {each.parent for each in sources}
+    beside = {file for folder in folders for file in folder.glob("[!.]*.*") if file.suffix != ".py"}
     return fingerprint([digest(file) for file in sorted({*sources, *beside})])

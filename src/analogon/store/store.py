@@ -71,14 +71,9 @@ class Store:
             if stage.version and not self[stage].path.exists():
                 with suppress(AnalogonError):  # the job that meets it will say so
                     others = list(filterfalse(is_unwatched, kin.kin_of(stage.recipe, self.folder)))
-                    inputs = (
-                        self.get(each) if each.is_quick else self[each] for each in stage.inputs.values()
-                    )
-                    if (
-                        others
-                        and all(map(Stored.is_final, inputs))
-                        and kin.twin_of(kin.identity(stage.recipe, self._inputs(stage)), others)
-                    ):
+                    inputs = (self.get(s) if s.is_quick else self[s] for s in stage.inputs.values())
+                    is_ready = others and all(map(Stored.is_final, inputs))
+                    if is_ready and kin.twin_of(kin.identity(stage.recipe, self._inputs(stage)), others):
                         self.build(stage)
 
     def build(self, stage: Stage, device: str | None = None) -> Stored:

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -16,10 +16,8 @@ from analogon.version import __version__
 FORMAT = 2
 MANIFEST = "manifest.json"
 
-_LIBRARIES = (
-    *("numpy", "numba", "torch", "transformers", "sentence_transformers"),
-    *("nltk", "sacrebleu", "jiwer"),
-)
+_LIBRARIES = ["numpy", "numba", "torch", "transformers", "sentence_transformers"]
+_LIBRARIES += ["nltk", "sacrebleu", "jiwer"]
 
 
 @dataclass(frozen=True)
@@ -73,11 +71,7 @@ class Stored:
 
 
 def write_manifest(
-    out: Path,
-    recipe: Mapping[str, Any],
-    inputs: Collection[Stored],
-    facts: dict[str, Any],
-    identity: str | None,
+    out: Path, recipe: dict, inputs: Collection[Stored], facts: dict, identity: str | None
 ) -> None:
     """An artefact has its inputs' signatures, notes and watched files, as well as its own."""
     signature: dict[str, str] = {}

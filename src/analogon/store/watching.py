@@ -34,10 +34,8 @@ _RECORD = "watched.jsonl"
 
 def is_unchanged(watched: Mapping[str, str]) -> bool:
     """What is gone from outside the project has not changed: it may lie on a compute node."""
-    return all(
-        (now := _state(name)) == then or (now is None and not _is_in_project(name))
-        for name, then in watched.items()
-    )
+    states = ((name, then, _state(name)) for name, then in watched.items())
+    return all(now == then or (now is None and not _is_in_project(name)) for name, then, now in states)
 
 
 def may_resume(work: Path) -> bool:
@@ -46,17 +44,12 @@ def may_resume(work: Path) -> bool:
 
 def data_of(watched: Mapping[str, str]) -> dict[str, str]:
     """The files and folders that are no code."""
-    return {
-        name: state
-        for name, state in watched.items()
-        if not name.startswith((_LIBRARY, _LISTING, _ABSENT)) and not name.endswith(".py")
-    }
+    marks = (_LIBRARY, _LISTING, _ABSENT)
+    return {n: state for n, state in watched.items() if not n.startswith(marks) and not n.endswith(".py")}
 
 
 @contextmanager
-def watching(
-    factory: str, options: Mapping[str, Any], work: Path, results: Path | None
-) -> Iterator[dict[str, str]]:
+def watching(factory: str, options: dict, work: Path, results: Path | None) -> Iterator[dict[str, str]]:
     """At the end, the state of all that a factory used, as it was when first used.
 
     With no `results`, nothing will be stored, and only what the options name is looked at.
@@ -88,12 +81,8 @@ class _Record:
         self._file, self._named = work / _RECORD, named
         self._seen = {(name, sure) for sure in (True, False) for name in _recorded(work, sure)}
         self._written: set[Path] = set()
-        passed: list[Any] = [
-            *_SYSTEM,
-            *(results / name for name in _OURS if results),
-            user_cache_path(),
-            *filter(None, map(os.environ.get, ("HF_HOME", "HF_HUB_CACHE"))),
-        ]
+        caches = [user_cache_path(), *filter(None, map(os.environ.get, ("HF_HOME", "HF_HUB_CACHE")))]
+        passed: list[Any] = [*_SYSTEM, *(results / name for name in _OURS if results), *caches]
         self._passed = [Path(folder).absolute() for folder in passed]
         # Files come and go in these, whatever the factory does.
         self._busy = {Path(each).absolute() for each in (*sys.path, tempfile.gettempdir(), results or ".")}
@@ -173,7 +162,6 @@ def _state(name: str) -> str | None:
             return digest(Path(name))
         files = (distribution(name.removeprefix(_LIBRARY)).read_text("RECORD") or "").splitlines()
         # A reinstall writes its scripts, its bytecode and its own records anew.
-        return fingerprint(
-            sorted(x for x in files if not any(part in x for part in ("../", ".pyc", ".dist-info/")))
-        )
+        anew = ("../", ".pyc", ".dist-info/")
+        return fingerprint(sorted(file for file in files if not any(part in file for part in anew)))
     return None

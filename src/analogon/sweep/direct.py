@@ -17,9 +17,8 @@ from analogon.tasks.task import Cell
 
 
 def default_store() -> Store:
-    return Store(
-        Path(os.environ.get("ANALOGON_RESULTS") or user_cache_path("analogon") / "results").expanduser()
-    )
+    results = os.environ.get("ANALOGON_RESULTS") or user_cache_path("analogon") / "results"
+    return Store(Path(results).expanduser())
 
 
 @contextmanager

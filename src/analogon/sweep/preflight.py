@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import filterfalse
 
 from analogon.data.analogies import AnalogySet
 from analogon.store.stage import Stage, with_upstream
@@ -13,7 +14,5 @@ def preflight(wanted: Sequence[Stage], store: Store) -> None:
     store.retire_outdated(with_upstream(wanted))
     needed = with_upstream(stage for stage in wanted if not store.find(stage))
     read = cache(lambda data: AnalogySet.load(store.get(data).path))
-    for stage in sorted(
-        (each for each in needed if not store.find(each)), key=lambda each: each.folder == "fetch"
-    ):
+    for stage in sorted(filterfalse(store.find, needed), key=lambda each: each.folder == "fetch"):
         stage.check(read)

@@ -35,9 +35,7 @@ def collect(plan: Plan) -> Results:
     found = {name: stored for name, stage in plan.stages.items() if (stored := plan.store.find(stage))}
     finished = [(cell, found[cell.stage.name]) for cell in plan.cells if cell.stage.name in found]
     rows: dict = {task: labelled_rows(each for each in finished if each[0].task is task) for task in TASKS}
-    upstream = {
-        n: Upstream(plan.stages[n].folder, each.path, each.settings, each.facts) for n, each in found.items()
-    }
+    upstream = {n: Upstream(plan.stages[n].folder, s.path, s.settings, s.facts) for n, s in found.items()}
     load = cache(lambda name: AnalogySet.load(found[name].path))
 
     def files(cell: Cell) -> CellFiles:
@@ -49,17 +47,11 @@ def collect(plan: Plan) -> Results:
         if not (stored := found.get(cell.stage.name)):
             stopped_at = next(each.name for each in needed if each.name not in found)
             return CellFiles(cell.task, cell.labels, split or "", analogies, None, stopped_at=stopped_at)
-        known = (
-            cell.task,
-            labels_of(cell, stored),
-            split or "",
-            analogies,
-            stored.path,
-            stored.manifest["signature"],
-        )
+        known = cell.task, labels_of(cell, stored), split or "", analogies, stored.path
         made_from = tuple(upstream[each.name] for each in needed[:-1] if each.name in found)
         size = _parameters(cell.stage.inputs.get("shard0"), plan.store)
-        return CellFiles(*known, made_from, parameters=size, like=Like(**stored.facts.get("like", {})))
+        like = Like(**stored.facts.get("like", {}))
+        return CellFiles(*known, stored.manifest["signature"], made_from, parameters=size, like=like)
 
     return Results(plan.config.name, rows, tuple(map(files, plan.cells)))
 
@@ -84,9 +76,7 @@ def write_run(plan: Plan, allow_holes: bool = False) -> Results:
     """Write the run's folder. Files that the user put there stay."""
     results, folder = collect(plan), plan.folder
     if results.missing() and not allow_holes:
-        raise AnalogonError(
-            "Some inputs changed while the run was going, or results were deleted. Run again."
-        )
+        raise AnalogonError("Inputs changed while the run was going, or results were deleted. Run again.")
     draft = folder / f".draft-{uuid.uuid4().hex}"
     try:
         draft.mkdir(parents=True)
@@ -123,13 +113,8 @@ def write_files(plan: Plan, results: Results, folder: Path) -> None:
         if rows.num_rows:
             write_data(rows, task.name)
     index = [
-        {
-            "kind": cell.task.name,
-            **cell.labels,
-            "split": cell.split,
-            "folder": cell.folder and str(cell.folder),
-        }
-        for cell in results.cells
+        {"kind": c.task.name, **c.labels, "split": c.split, "folder": c.folder and str(c.folder)}
+        for c in results.cells
     ]
     names = dict.fromkeys(name for row in index for name in row)
     write_csv(pa.table({name: [row.get(name) for row in index] for name in names}), folder / "cells.csv")

@@ -10,7 +10,6 @@ from analogon.tasks.planner import Planner
 from analogon.tasks.task import Cell
 lazy from analogon.report import plots
 lazy from analogon.report.boards import Board
-lazy from analogon.report.drawing import Figure
 lazy from analogon.report.leaderboards import Leaderboard
 lazy from analogon.report.tables import LEVELS, Row, Table, pivot
 
@@ -40,34 +39,27 @@ class Consistency(OfEncoders):
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
         for encoder, seed, items, options in self.embedded(planner, dataset):
-            labels = {"dataset": dataset, "encoder": encoder, "options": options}
+            labels: dict = {"dataset": dataset, "encoder": encoder, "options": options}
             stage = Pcs(planner.data(dataset), self.split, items, self.case)
-            yield Cell(
-                Consistency, labels | {"seed": seed if encoder in planner.config.trained else None}, stage
-            )
+            labels["seed"] = seed if encoder in planner.config.trained else None
+            yield Cell(Consistency, labels, stage)
 
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
         """The SATS paper's Table 4."""
-        renamed, groups = (
-            {("category", "all"): "all (category)"},
-            [r for r in rows if r["level"] != "relation"],
-        )
+        groups = [(row, row["group"]) for row in rows if row["level"] != "relation"]
         values = [
-            (row, renamed.get((row["level"], row["group"])) or row["group"], row["pcs"]) for row in groups
+            (r, "all (category)" if (r["level"], g) == ("category", "all") else g, r["pcs"])
+            for r, g in groups
         ]
         columns = sorted({column for _, column, _ in values}, key=lambda name: (name == "all", name))
         yield pivot("table4", "Pairing consistency (PCS)", "overall", columns, values)
         for level in LEVELS[1:]:
-            values = [
-                (row, name, row[name]) for row in rows if row["level"] == level for name in cls.scores()
-            ]
+            values = [(row, key, row[key]) for row in rows if row["level"] == level for key in cls.scores()]
             yield pivot("table4", cls.heading, level, cls.scores(), values)
 
     @classmethod
-    def figures(
-        cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]
-    ) -> list[Figure | None]:
+    def figures(cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]) -> list:
         models = {(entry.model, entry.cell.labels["options"]) for entry in board.finished}
         scored = [
             other
@@ -75,7 +67,5 @@ class Consistency(OfEncoders):
             if (other.dataset, other.split) == (board.dataset, board.split)
             and any(e.candidates and (e.model, e.cell.labels["options"]) in models for e in other.finished)
         ]
-        return [
-            *(plots.pcs_against_accuracy(board, other) for other in scored[:1]),
-            plots.heat_map(board, "", "pcs"),
-        ]
+        beside = [plots.pcs_against_accuracy(board, other) for other in scored[:1]]
+        return [*beside, plots.heat_map(board, "", "pcs")]

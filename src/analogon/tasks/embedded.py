@@ -27,9 +27,7 @@ class OfEncoders(Task):
     vocabulary: Literal["own", "set"] | None = about(
         None, "The words that word vectors compete among. By default own, or set beside other encoders"
     )
-    max_vocab: PositiveInt | None = about(
-        None, "Use so many first word vectors: by default 300,000 for words"
-    )
+    max_vocab: PositiveInt | None = about(None, "Use so many first word vectors. For words, 300,000")
     oov: Literal["skip", "miss"] = about("skip", "What becomes of an analogy that has an unknown word")
 
     def embedding(self, model: Model, texts: Data | Distractors, vocabulary: str | None = None) -> Embedding:
@@ -40,15 +38,11 @@ class OfEncoders(Task):
     def embedded(self, planner: Planner, dataset: str) -> Iterator[tuple[str, int, Embedding, str]]:
         """For each encoder and seed, the vectors of the set's texts, and the options that set them apart."""
         runs = product(self.encoders, self.seeds)
-        models = {
-            (n, seed): planner.model("encoders", n, planner.trained(n, dataset, seed)) for n, seed in runs
-        }
+        models = {(n, s): planner.model("encoders", n, planner.trained(n, dataset, s)) for n, s in runs}
         tables = [isinstance(model.kind, WordTable) for model in models.values()]
         if not any(tables) and (self.max_vocab or self.vocabulary == "own"):
             option = "--max-vocab ('max_vocab')" if self.max_vocab else "--vocabulary own"
-            raise AnalogonError(
-                f"{option} is for word vectors, and none of these encoders is one. Remove it."
-            )
+            raise AnalogonError(f"{option} is for word vectors, and none of these encoders is one.")
         # Word vectors that compete among their whole vocabulary cannot be compared with other encoders.
         vocabulary = self.vocabulary or ("own" if all(tables) else "set")
         chosen = options_label(**self.values("case", "max_vocab", *self.changed("oov")))

@@ -1,6 +1,7 @@
 """Have a language model write each answer, and score what it wrote."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 
 from pydantic import PositiveInt
@@ -14,7 +15,6 @@ from analogon.tasks.task import Cell, Task, options_label
 lazy from analogon.evaluation.text.measures import bleu, edit_f1
 lazy from analogon.report import model_plots, plots
 lazy from analogon.report.boards import Board
-lazy from analogon.report.drawing import Figure
 lazy from analogon.report.leaderboards import Leaderboard
 lazy from analogon.report.tables import LEVELS, Row, Table, pivot
 
@@ -57,19 +57,12 @@ class Generation(Task):
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
         # Copying c beats many models on most scores, so no table of a run goes without it.
         for name, seed in product(dict.fromkeys([*self.generators, self.baseline]), self.seeds):
-            data, model = (
-                planner.data(dataset),
-                planner.model("generators", name, planner.trained(name, dataset, seed)),
-            )
-            shards = (
-                Generate(data, self.split, model, seed, self.sample, n) for n in range(model.kind.shards)
-            )
+            data, trained = planner.data(dataset), planner.trained(name, dataset, seed)
+            model = planner.model("generators", name, trained)
+            shard = partial(Generate, data, self.split, model, seed, self.sample)
+            stage = Score(data, self.split, Generation, WordNet(), (*map(shard, range(model.kind.shards)),))
             labels = {"dataset": dataset, "generator": name, "options": options_label(sample=self.sample)}
-            yield Cell(
-                Generation,
-                labels | {"seed": seed},
-                Score(data, self.split, Generation, WordNet(), (*shards,)),
-            )
+            yield Cell(Generation, labels | {"seed": seed}, stage)
 
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
@@ -80,8 +73,6 @@ class Generation(Task):
             yield pivot("table5", cls.heading, level, scores, values)
 
     @classmethod
-    def figures(
-        cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]
-    ) -> list[Figure | None]:
+    def figures(cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]) -> list:
         maps = [plots.heat_map(board, "", score) for score in cls.ranked_by]
         return [model_plots.model_size(board), plots.landings(board, ranked), *maps]

@@ -23,7 +23,6 @@ from analogon.tasks.planner import Planner
 from analogon.tasks.task import Cell
 lazy from analogon.report import plots
 lazy from analogon.report.boards import Board
-lazy from analogon.report.drawing import Figure
 lazy from analogon.report.leaderboards import Leaderboard
 lazy from analogon.report.tables import LEVELS, Row, Table, pivot
 
@@ -59,12 +58,8 @@ class Retrieval(OfEncoders):
         Metric("is_distractor", "", lambda of: of.top_is_distractor[:, 0], usual=0),
     )
 
-    solvers: list[str] | None = about(
-        None, "By default 3cosadd, or an end-to-end model's own. `[]` is PCS alone"
-    )
-    candidates: list[Candidates] = about(
-        [*CANDIDATE_SETS], "What may be chosen besides the set's texts", min_length=1
-    )
+    solvers: list[str] | None = about(None, "By default 3cosadd, or an end-to-end model's own. `[]` is none")
+    candidates: list[Candidates] = about([*CANDIDATE_SETS], "What else may be chosen", min_length=1)
 
     @property
     def has_work(self) -> bool:
@@ -79,10 +74,8 @@ class Retrieval(OfEncoders):
                     weights = TrainSolver(recipe, seed, device, solver.kind.method, data, items, distractors)
                     solver = planner.model("solvers", solver.kind.method, weights)
                 labels = {"dataset": dataset, "encoder": encoder, "solver": name}
-                more = {
-                    "options": options,
-                    "seed": seed if recipe or encoder in planner.config.trained else None,
-                }
+                seeded = recipe or encoder in planner.config.trained
+                more: dict = {"options": options, "seed": seed if seeded else None}
                 more["saw_answer"] = solver.kind.examples == "all"
                 for stage in self._stages(planner, dataset, items, distractors, solver):
                     yield Cell(Retrieval, labels | {"candidates": stage.candidates} | more, stage)
@@ -115,19 +108,14 @@ class Retrieval(OfEncoders):
         if isinstance(solver.kind, Reranker):
             (kind, kept), reranker = solver.kind.shortlisting(), solver
             first, reader = Model(kind), planner.model_of(each) if (each := solver.kind.reading()) else None
-            read = {"items": Embed(reader, data), "distractors": Embed(reader, texts)} if reader else {}
+            read = {"own": Embed(reader, data), "distractors": Embed(reader, texts)} if reader else {}
         real = Rank(data, self.split, items, self.case, first, kept)
         # A mapping is fitted on all candidates, so adding distractors moves the real ones too.
         beside = replace(real, distractors=distractors) if first.kind.maps_vectors else real
-        added = (
-            texts,
-            replace(real, distractors=distractors, against_distractors=True),
-            read.get("distractors"),
-        )
+        against = replace(real, distractors=distractors, against_distractors=True)
+        added = texts, against, read.get("distractors")
         for name in self.candidates:
-            stage = partial(
-                Accuracy, data, self.split, Retrieval, name, self.oov, reranker, read.get("items")
-            )
+            stage = partial(Accuracy, data, self.split, Retrieval, name, self.oov, reranker, read.get("own"))
             yield stage(beside, *added) if CANDIDATE_SETS[name][1] else stage(real)
 
     @classmethod
@@ -142,7 +130,5 @@ class Retrieval(OfEncoders):
             yield pivot("table2", title, level, (*CANDIDATE_SETS, "coverage"), values)
 
     @classmethod
-    def figures(
-        cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]
-    ) -> list[Figure | None]:
+    def figures(cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]) -> list:
         return [plots.candidate_drop(board), plots.landings(board, ranked), plots.adaptive_weights(board)]

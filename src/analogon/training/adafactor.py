@@ -66,9 +66,8 @@ class Adafactor:
                 weights.addcmul_(weights.grad.mul_(c), r[:, None], value=-1)
             elif weights.grad is not None:
                 change = weights.grad * moments.lerp_(weights.grad.square() + _EPSILON, novelty).rsqrt()
-                weights.addcdiv_(
-                    change, change.square().mean().sqrt().clamp(min=1), value=-self.learning_rate
-                )
+                size = change.square().mean().sqrt().clamp(min=1)
+                weights.addcdiv_(change, size, value=-self.learning_rate)
         self.clear()
 
     def _scales(

@@ -30,22 +30,16 @@ def paragraphs(path: Path) -> Iterator[str]:
                     if not blank:
                         yield "".join(paragraph)
         except UnicodeDecodeError as error:
-            raise AnalogonError(
-                f"{file} is not UTF-8 text. Convert it, or take it out of 'corpora'."
-            ) from error
+            raise AnalogonError(f"{file} is not UTF-8 text. Convert it, or leave it out.") from error
 
 
-def documents(
-    dataset: str, column: str, subset: str | None, split: str, revision: str | None
-) -> Iterator[str]:
+def documents(dataset: str, column: str, subset: str | None, split: str, revision: str | None) -> Iterator:
     """One column of a data set, streamed."""
     try:
         rows = load_dataset(dataset, subset, split=split, revision=revision, streaming=True)
         for row in rows:
             if not isinstance(row.get(column, 0), str | None):
-                raise AnalogonError(
-                    f"'{dataset}' has no text column '{column}'. Set 'column' to one of: {', '.join(row)}."
-                )
+                raise AnalogonError(f"'{dataset}' has no text column '{column}'. It has: {', '.join(row)}.")
             yield row[column] or ""
     except AnalogonError:
         raise
@@ -72,9 +66,7 @@ def _split(texts: Iterable[str], language: str) -> Iterator[str]:
         yield from filter(None, (" ".join(sentence.split()) for sentence in segment(language, text)))
 
 
-def store(
-    sentences: Iterator[str], tokenizer: Any, count: int, max_tokens: int, folder: Path
-) -> dict[str, int]:
+def store(sentences: Iterator[str], tokenizer: Any, count: int, max_tokens: int, folder: Path) -> dict:
     """Write up to `count` sentences of at most `max_tokens`, and count those kept and those too long."""
     kept = too_long = 0
     with (

@@ -65,9 +65,7 @@ class SolverTask(Task):
         vectors = self._vectors()
         terms = torch.from_numpy(self.validation_terms[examples]).to(vectors.device)
         with OneDnnLinear():
-            predicted = torch.cat(
-                [self.model(vectors, some[:, :3]).float() for some in terms.split(_AT_ONCE)]
-            )
+            predicted = torch.cat([self.model(vectors, own[:, :3]).float() for own in terms.split(_AT_ONCE)])
         loss = -cosine_similarity(predicted, vectors[terms[:, 3]]).sum().item()
         if not np.isfinite(loss):
             return {"loss": loss}

@@ -22,9 +22,7 @@ class Task(ABC):
     width: int
     train: Examples
     validation: Examples
-    criterion = (
-        "loss"  # the score that chooses the checkpoint; the best is the lowest loss, or else the highest
-    )
+    criterion = "loss"  # the score that chooses the checkpoint: the lowest loss, or else the highest
     small_batches = False  # whether a batch has far fewer rows than the model is wide
 
     @abstractmethod

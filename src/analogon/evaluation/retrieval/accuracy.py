@@ -31,17 +31,10 @@ def accuracy_rows(
         n, asked = total["n"], sum(len(analogies.relations[r]) for r in relations)
         scored = [r for r in relations if sums["n"][r]]
         low, high = resampled.interval(relations)
-        return {
-            "level": level,
-            "group": group,
-            "n": n,
-            "correct": total["top1"],
-            **{name: total[name] / n if n else None for name in shares},
-            "top1_macro": float(np.mean(sums["top1"][scored] / sums["n"][scored])) if scored else None,
-            "top1_low": low,
-            "top1_high": high,
-            "skipped": asked - n,
-            "coverage": total["known"] / asked,
-        }
+        macro = float(np.mean(sums["top1"][scored] / sums["n"][scored])) if scored else None
+        found = {"level": level, "group": group, "n": n, "correct": total["top1"]}
+        found |= {name: total[name] / n if n else None for name in shares}
+        found |= {"top1_macro": macro, "top1_low": low, "top1_high": high}
+        return found | {"skipped": asked - n, "coverage": total["known"] / asked}
 
     return [row(*group) for group in groups(analogies)]

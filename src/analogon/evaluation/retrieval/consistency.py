@@ -33,9 +33,8 @@ def consistency_rows(analogies: AnalogySet, space: Space) -> list[dict[str, Any]
         if pcs is None and ocs is not None:
             without.append(relation.name)
         is_b = float(nearest[known].mean()) if len(rows) else None
-        scores.append(
-            {"n": len(rows), "skipped": int((~known).sum()), "pcs": pcs, "ocs": ocs, "nearest_is_b": is_b}
-        )
+        counts = {"n": len(rows), "skipped": int((~known).sum())}
+        scores.append(counts | {"pcs": pcs, "ocs": ocs, "nearest_is_b": is_b})
 
     if without:
         note(
@@ -43,9 +42,7 @@ def consistency_rows(analogies: AnalogySet, space: Space) -> list[dict[str, Any]
         )
 
     def row(level: str, group: str, relations: list[int]) -> dict[str, Any]:
-        found = {
-            name: [scores[r][name] for r in relations if scores[r][name] is not None] for name in scores[0]
-        }
+        found = {key: [scores[r][key] for r in relations if scores[r][key] is not None] for key in scores[0]}
         totals = {name: sum(found.pop(name)) for name in ("n", "skipped")}  # type: ignore[arg-type]
         means = {name: float(np.mean(values)) if values else None for name, values in found.items()}  # type: ignore[arg-type]
         return {"level": level, "group": group, **totals, **means}
@@ -83,9 +80,7 @@ def mismatch(answers: Rows, rng: np.random.Generator) -> Rows:
 
 
 def _area_under_roc(positives: Matrix, sorted_negatives: Matrix) -> float:
-    below = np.searchsorted(sorted_negatives, positives, "left") + np.searchsorted(
-        sorted_negatives, positives, "right"
-    )
+    below = np.add(*(np.searchsorted(sorted_negatives, positives, side) for side in ("left", "right")))
     return float(below.mean() / (2 * len(sorted_negatives)))
 
 
@@ -99,6 +94,5 @@ def _nearest_is_b(analogies: AnalogySet, space: Space) -> list[NDArray[np.bool_]
         return Relation(relation.name, "", "", pairs, accepted, np.stack([own, own + len(own)], axis=1))
 
     asked = AnalogySet(analogies.texts, tuple(map(reflexive, analogies.relations)))
-    return by_relation(
-        asked, combine(rank(asked, space, Solver(nearest_c)), None, keep_premises=False).rank == 1
-    )
+    outcomes = combine(rank(asked, space, Solver(nearest_c)), None, keep_premises=False)
+    return by_relation(asked, outcomes.rank == 1)

@@ -16,10 +16,7 @@ COMMON_POOL = "vocabulary=set"  # among a row's options: word vectors compete am
 
 # Whether each candidate set keeps the premises, and whether it adds the distractors.
 CANDIDATE_SETS = frozendict(
-    neither=(False, False),
-    distractors=(False, True),
-    premises=(True, False),
-    both=(True, True),
+    neither=(False, False), distractors=(False, True), premises=(True, False), both=(True, True)
 )
 
 type Counts = NDArray[np.int32]
@@ -54,12 +51,8 @@ class Ranks:
 
     def save(self, path: Path) -> None:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        lists = {
-            name: values
-            if values.ndim == 1
-            else pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
-            for name, values in columns.items()
-        }
+        as_lists = pa.FixedSizeListArray.from_arrays
+        lists = {name: v if v.ndim == 1 else as_lists(v.ravel(), v.shape[1]) for name, v in columns.items()}
         pq.write_table(pa.table(lists), path, compression="zstd")
 
     @classmethod
@@ -116,8 +109,7 @@ def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Out
     order = np.take_along_axis(order, places - (places > at), axis=1)
     top = np.where(places == at, answer[:, None], np.take_along_axis(rivals, order, axis=1))
     top_is_distractor = made_up[order] & (places != at) & (top >= 0)
-    top_score = np.where(
-        places == at, items.answer_score[:, column, None], np.take_along_axis(scores, order, axis=1)
-    )
+    rival_scores = np.take_along_axis(scores, order, axis=1)
+    top_score = np.where(places == at, items.answer_score[:, column, None], rival_scores)
     tied = (ties > 0) & (rank == 1 + ties)
     return Outcomes(items.answer[:, 1] >= 0, rank, top, top_score, top_is_distractor, items.premises, tied)

@@ -11,17 +11,7 @@ from numpy.typing import NDArray
 from analogon.data.analogies import AnalogySet, Relation
 from analogon.errors import AnalogonError
 from analogon.evaluation.retrieval.space import Ragged, Rows, Space
-from analogon.solvers.protocol import (
-    Examples,
-    Formula,
-    Matrix,
-    Premises,
-    Probes,
-    Scoring,
-    Solver,
-    towards,
-    unit,
-)
+from analogon.solvers.protocol import Examples, Formula, Matrix, Premises, Probes, Scoring, Solver, unit
 
 A, B, C, ANSWER = 1, 2, 4, 8  # the roles that a candidate can have in an analogy
 
@@ -79,9 +69,7 @@ def batches(analogies: AnalogySet, space: Space, solver: Solver | Scoring, most:
         yield _join(parts, len(space.vectors))
 
 
-def _ask(
-    relation: Relation, first: int, space: Space, solver: Solver | Scoring, most: int
-) -> Iterator[_Part]:
+def _ask(relation: Relation, first: int, space: Space, solver: Solver | Scoring, most: int) -> Iterator:
     rows = space.row[relation.pairs]  # (pairs, 2)
     accepted, pair = Ragged.of(relation.accepted).gather(np.arange(len(rows)))
     answer_rows, which = space.variants.gather(accepted)
@@ -104,7 +92,7 @@ def _ask(
             a, b, c = abc.reshape(3, -1)
             if isinstance(solver, Scoring):
                 scorer = partial(solver.checked, vectors[premises], examples)
-                probes = towards(vectors[premises[2]], np.arange(len(asked)))
+                probes = solver.probes(len(asked), vectors.shape[1])
             else:
                 scorer, probes = None, solver.probe(Premises(vectors[shown], a, b, c, examples))
             _check(probes, len(asked), vectors.shape[1])
@@ -170,17 +158,9 @@ def _queries(parts: Sequence[Probes]) -> Queries:
 
     weights, weighting = np.ones((1, width)), np.zeros(len(vectors), np.int64)
     if any(part.weights is not None for part in parts):
-        weights = np.stack(
-            [np.ones(width) if p.weights is None else p.weights / p.weights.max() for p in parts]
-        )
+        scaled = [np.ones(width) if p.weights is None else p.weights / p.weights.max() for p in parts]
+        weights = np.stack(scaled)
         weighting = np.repeat(np.arange(len(parts)), np.diff(firsts))
         vectors *= weights[weighting]
-    return Queries(
-        int(formula),
-        vectors,
-        np.ascontiguousarray(rows, dtype=np.int32),
-        np.ascontiguousarray(coefficients),
-        weights**2,
-        weighting.astype(np.int32),
-        gain,
-    )
+    rows, coefficients = np.ascontiguousarray(rows, dtype=np.int32), np.ascontiguousarray(coefficients)
+    return Queries(int(formula), vectors, rows, coefficients, weights**2, weighting.astype(np.int32), gain)

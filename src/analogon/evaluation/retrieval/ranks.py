@@ -10,13 +10,8 @@ from threadpoolctl import ThreadpoolController
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
-from analogon.evaluation.retrieval.counting import (
-    BLOCK,
-    count_block,
-    same_vectors,
-    score_exactly,
-    squared_lengths,
-)
+from analogon.evaluation.retrieval import counting
+from analogon.evaluation.retrieval.counting import BLOCK, count_block, same_vectors, score_exactly
 from analogon.evaluation.retrieval.outcomes import SAME_SCORE, SAME_VECTOR, TOP, Ranks
 from analogon.evaluation.retrieval.queries import ANSWER, A, B, Batch, C, batches
 from analogon.evaluation.retrieval.space import Rows, Space
@@ -76,9 +71,7 @@ def rank(
     items = _read_only(space.vectors)
     pool = None if distractors is None else _read_only(distractors)
     if pool is not None and len(pool) and pool.shape[1] != items.shape[1]:
-        raise AnalogonError(
-            f"The encoder gave vectors of width {items.shape[1]} and of width {pool.shape[1]}."
-        )
+        raise AnalogonError(f"The encoder gave vectors of width {items.shape[1]} and of {pool.shape[1]}.")
     ranks = Ranks.empty(len(analogies), kept)
     # Each thread does its own products and its own counting: BLAS's idle threads would spin beside them.
     blas = ThreadpoolController().select(user_api="blas")
@@ -127,10 +120,8 @@ def _rank_batch(
         stretch *= originals.gain / max(_answers(items, rows).length.min(), SAME_VECTOR)
     starts = np.searchsorted(batch.analogy, np.arange(size + 1))
     for precise in (True,) if batch.scorers else (False, True):
-        blank, (above, tied) = (
-            Ranks.empty(len(analogy), ranks.top.shape[1]),
-            np.zeros((2, len(analogy)), np.int32),
-        )
+        blank = Ranks.empty(len(analogy), ranks.top.shape[1])
+        above, tied = np.zeros((2, len(analogy)), np.int32)
         skips = batch.candidate, starts[analogy], starts[analogy + real]
         tally = _Tally(analogy, bars, answers, *skips, above, tied, blank.top, blank.top_score)
         # Rounding errors add up like a random walk over the width; this is over six times their spread.
@@ -169,14 +160,13 @@ def _count(batch: Batch, tally: _Tally, bounds: _Bounds, pool: Vectors, original
         else:
             cast = block.astype(kind, copy=False)
             products = np.matmul(probes, cast.T, out=cosines[:, : len(block)])
-            squares = weights @ np.square(cast).T if weighted else squared_lengths(cast)
+            squares = weights @ np.square(cast).T if weighted else counting.squared_lengths(cast)
             scales = np.divide(1, np.sqrt(squares), out=np.full_like(squares, np.nan), where=squares > 0)
             products *= scales[queries.weighting] if weighted else scales
         cosines[:, len(block) :] = np.nan
         allowed += int(_CROWDED * len(block) * len(tally.analogy))
-        allowed -= count_block(
-            queries, tally, bounds, cosines, block, originals[start : start + BLOCK], start, allowed
-        )
+        own = originals[start : start + BLOCK]
+        allowed -= count_block(queries, tally, bounds, cosines, block, own, start, allowed)
         if allowed < 0:
             return False
     return True
@@ -198,9 +188,7 @@ def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> Matrix:
         rows, places = np.unique(batch.candidate, return_inverse=True)
         every, fewer = _own_scores(batch, items[rows]), _own_scores(batch, items[rows[:2]])
         if np.abs(every[:, :2] - fewer).max() > 1e-3 * np.abs(every).max():
-            raise AnalogonError(
-                "The solver's score of a candidate depends on the others, which come in blocks."
-            )
+            raise AnalogonError("The solver's score of a candidate must not depend on the other candidates.")
         scores = every[batch.analogy, places]
     else:
         scores = score_exactly(batch.queries, items, batch.analogy, batch.candidate)
@@ -209,9 +197,8 @@ def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> Matrix:
     def best(eligible: NDArray[np.bool_]) -> tuple[Rows, Matrix, Rows]:
         masked = np.where(eligible, scores, -np.inf)
         highest = np.maximum.reduceat(masked, starts)
-        at = np.minimum.reduceat(
-            np.where(masked == highest[batch.analogy], np.arange(len(scores)), len(scores)), starts
-        )
+        places = np.where(masked == highest[batch.analogy], np.arange(len(scores)), len(scores))
+        at = np.minimum.reduceat(places, starts)
         return np.where(highest > -np.inf, batch.candidate[at], -1), highest, batch.role[at]
 
     for side, eligible in enumerate((batch.role == ANSWER, batch.role >= ANSWER)):

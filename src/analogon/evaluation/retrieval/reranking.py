@@ -1,7 +1,7 @@
 """Handing shortlists to the reranker without the answers, and ranking the answers again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -53,11 +53,6 @@ def rerank(outcomes: Outcomes, reading: Reading, rescore: Callable[[Shortlists],
     order = np.lexsort((answer, -np.where(answer, bar, scores)), axis=1)[:, :TOP]
     best = partial(np.take_along_axis, indices=order, axis=1)
     top, made_up = best(outcomes.top), best(outcomes.top_is_distractor)
-    return replace(
-        outcomes,
-        rank=rank.astype(np.int32),
-        top=top,
-        top_score=best(scores),
-        top_is_distractor=made_up,
-        tied=tied,
+    return Outcomes(
+        outcomes.known, rank.astype(np.int32), top, best(scores), made_up, outcomes.premises, tied
     )

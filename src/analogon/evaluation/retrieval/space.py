@@ -32,9 +32,8 @@ class Ragged:
         """The values of the chosen lists, and for each value its list's place in `which`."""
         sizes = self.starts[which + 1] - self.starts[which]
         owner = np.repeat(np.arange(len(which)), sizes)
-        return self.values[
-            np.arange(len(owner)) + (self.starts[which] - sizes.cumsum() + sizes)[owner]
-        ], owner
+        shift = self.starts[which] - sizes.cumsum() + sizes
+        return self.values[np.arange(len(owner)) + shift[owner]], owner
 
 
 def folds_apart(texts: Sequence[str]) -> bool:

@@ -20,14 +20,7 @@ from analogon.data.sample import Analogy
 from analogon.data.words import is_unspaced, is_word, nfc
 from analogon.evaluation.text import wordnet
 from analogon.evaluation.text.scripts import Splitting
-from analogon.evaluation.text.words import (
-    Words,
-    bleu_words,
-    cut_bleu_words,
-    cut_tokens,
-    cut_words,
-    nltk_words,
-)
+from analogon.evaluation.text.words import Words, bleu_words, cut_tokens, cut_words, nltk_words
 
 ORDERS = range(1, 5)  # of BLEU's n-grams
 
@@ -63,25 +56,14 @@ def statistics(
     errors, lengths = _word_errors(cases, splitting)[places].T
     # An edit starts from c, which may be in another script than d.
     sentence = cache(lambda c: is_unspaced(c) and not is_word(c))
-    made, needed, shared = _edits(
-        premises["c"], each, lambda c, texts: cut if sentence(c) else words(texts)
-    ).T
+    edits = _edits(premises["c"], each, lambda c, texts: cut if sentence(c) else words(texts)).T
     meteor = np.full(len(cases), np.nan) if synonyms is None else _meteor(cases, words, synonyms)
     given = [answer for answer, _ in each]
-    return {
-        "exact_match": np.array([answer in accepted for answer, accepted in each]),
-        "meteor": meteor[places],
-        **{
-            f"copy_{name}": np.array(list(map(eq, given, texts, strict=True)))
-            for name, texts in premises.items()
-        },
-        "word_errors": errors,
-        "reference_words": lengths,
-        "ngrams": _ngram_counts(cases, splitting)[places],
-        "edits_made": made,
-        "edits_needed": needed,
-        "edits_right": shared,
-    }
+    counts = {"exact_match": np.array([x in accepted for x, accepted in each]), "meteor": meteor[places]}
+    counts |= {f"copy_{n}": np.array(list(map(eq, given, own, strict=True))) for n, own in premises.items()}
+    counts |= {"word_errors": errors, "reference_words": lengths}
+    counts["ngrams"] = _ngram_counts(cases, splitting)[places]
+    return counts | dict(zip(("edits_made", "edits_needed", "edits_right"), edits, strict=True))
 
 
 def bleu(ngrams: NDArray[np.int64]) -> float:
@@ -113,10 +95,8 @@ def _words_for(splitting: Splitting, plain: Words, cut: Words) -> WordsFor:
 
 def _meteor(cases: Sequence[Case], words_for: WordsFor, synonyms: Any) -> NDArray[np.float64]:
     """NLTK's. Each word is stemmed and looked up once, and only synsets that could match are shown to it."""
-    stem, references = (
-        cache(PorterStemmer().stem),
-        {texts: list(map(words_for(texts), texts)) for _, texts in cases},
-    )
+    stem = cache(PorterStemmer().stem)
+    references = {texts: list(map(words_for(texts), texts)) for _, texts in cases}
     stems = {stem(word.lower()) for own in references.values() for words in own for word in words}
 
     @cache
@@ -132,13 +112,10 @@ def _word_errors(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int6
     words_for = _words_for(splitting, cache(lambda text: jiwer.wer_default(text)[0]), cache(cut_words))
     wanted: Any = [list(words_for(texts)(text)) for _, texts in cases for text in texts]
     given: Any = [list(words_for(texts)(answer)) for answer, texts in cases for _ in texts]
+    aligned = jiwer.process_words(wanted, given, *[jiwer.Compose([])] * 2).alignments
+    wrong = ([chunk for chunk in chunks if chunk.type != "equal"] for chunks in aligned)
     errors = (
-        sum(
-            max(x.ref_end_idx - x.ref_start_idx, x.hyp_end_idx - x.hyp_start_idx)
-            for x in own
-            if x.type != "equal"
-        )
-        for own in jiwer.process_words(wanted, given, *[jiwer.Compose([])] * 2).alignments
+        sum(max(x.ref_end_idx - x.ref_start_idx, x.hyp_end_idx - x.hyp_start_idx) for x in w) for w in wrong
     )
     found = zip(errors, map(len, wanted), strict=True)
     return np.array([min(islice(found, len(texts))) for _, texts in cases])
@@ -146,7 +123,7 @@ def _word_errors(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int6
 
 def _ngram_counts(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int64]:
     """(cases, 10): BLEU's two lengths, then the matched and the written n-grams of each order."""
-    words_for = _words_for(splitting, bleu_words(), cut_bleu_words(splitting.tokenizer))
+    words_for = _words_for(splitting, bleu_words(), bleu_words(splitting.tokenizer))
 
     def ngrams(each: tuple[str, ...], order: int) -> Any:
         return each if order == 1 else zip(*[each[skip:] for skip in range(order)], strict=False)
@@ -176,9 +153,7 @@ def _ngram_counts(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int
     return np.array(rows)
 
 
-def _edits(
-    cs: Sequence[str], cases: Sequence[Case], words_for: Callable[[str, tuple[str, ...]], Words]
-) -> NDArray[np.int64]:
+def _edits(cs: Sequence[str], cases: Sequence[Case], words_for: Callable[..., Words]) -> NDArray[np.int64]:
     """(analogies, 3): how many word edits turn c into the answer, how many into d, and how many do both."""
 
     needs = cache(lambda words, c, d: word_edits(words(c), words(d)))

@@ -21,9 +21,8 @@ def text_rows(
     scores = {}
     for relation in np.flatnonzero(sizes).tolist():
         own = {name: v[ends[relation] - sizes[relation] : ends[relation]] for name, v in counts.items()}
-        scores[relation] = {
-            m.name: _mean(m.measure(own) if m.measure else own.get(m.name, ())) for m in metrics
-        }
+        values = {m.name: m.measure(own) if m.measure else own.get(m.name, ()) for m in metrics}
+        scores[relation] = {name: _mean(each) for name, each in values.items()}
     resampled = Resampled.of(analogies.only(numbers), counts["exact_match"], np.ones(len(numbers), bool))
     rows = []
     for level, group, members in groups(analogies):

@@ -11,7 +11,6 @@ from itertools import chain
 import regex
 from nltk.tokenize import NLTKWordTokenizer
 from sacrebleu.metrics import BLEU
-from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from analogon.data.words import dictionary_words
 
@@ -41,15 +40,12 @@ def nltk_words() -> Words:
     return words
 
 
-def bleu_words() -> Words:
-    tokenize = Tokenizer13a()
+def bleu_words(tokenizer: str = "13a") -> Words:
+    tokenize = BLEU(tokenize=tokenizer).tokenizer
+    if tokenizer != "13a":
+        return cache(lambda text: tuple(tokenize(text.rstrip()).split()))
     piece = cache(lambda text: tokenize(text).split())
     return cache(lambda text: tuple(chain.from_iterable(map(piece, text.rstrip().split(" ")))))
-
-
-def cut_bleu_words(tokenizer: str) -> Words:
-    tokenize = BLEU(tokenize=tokenizer).tokenizer
-    return cache(lambda text: tuple(tokenize(text.rstrip()).split()))
 
 
 def cut_words(text: str) -> tuple[str, ...]:

@@ -88,9 +88,7 @@ class Question:
         given = [*texts[2], *texts[1]]
         self._opening = list(dict.fromkeys(map(self.opened, given)))
         self._later = list(dict.fromkeys([*given, *(" " + t[0][1].lower() + t[0][2:] for t in texts[1:])]))
-        self._starts = {
-            lexicon.tokens(p)[0] for p in self._opening + self._later if len(lexicon.tokens(p)) > 1
-        }
+        self._starts = {t[0] for t in map(lexicon.tokens, self._opening + self._later) if len(t) > 1}
         self._asked = [*{lexicon.tokens(piece)[0] for piece in self._opening + self._later}, *lexicon.ends]
         self._known: dict[str, Floats] = {}
         self.longest = len(b) + 2 * len(c)
@@ -123,13 +121,9 @@ class Question:
         if strays:  # it may be another form of a word of c
             near = np.maximum(alike, stem)[self._c] * answer.in_c.unused
             of_c = (near == near.max()) & (near > 0.4)
-        return Answer(
-            (*answer.written, piece),
-            self._drafts.advance(answer.places, number),
-            answer.in_b.after(self._b == number),
-            answer.in_c.after(of_c),
-            answer.strayed + strays,
-        )
+        places = self._drafts.advance(answer.places, number)
+        in_b, in_c = answer.in_b.after(self._b == number), answer.in_c.after(of_c)
+        return Answer((*answer.written, piece), places, in_b, in_c, answer.strayed + strays)
 
     def options(self, answer: Answer, reading: Reading) -> tuple[list[str], dict[str, Any]]:
         """What may come next. Each piece of evidence has a value for each option, or one for all."""
@@ -184,9 +178,7 @@ class Question:
             "form.other": [option == OTHER for option in options],
         }
 
-    def _from_drafts(
-        self, answer: Answer, same: NDArray[np.bool_], alike: Floats, stem: Floats
-    ) -> dict[str, Any]:
+    def _from_drafts(self, answer: Answer, same: NDArray, alike: Floats, stem: Floats) -> dict[str, Any]:
         drafts, size = self._drafts, self._end + 1
 
         def spread(words: NDArray[np.int64]) -> NDArray[np.number]:
@@ -252,9 +244,7 @@ class Question:
             },
         }
 
-    def _from_likeness(
-        self, answer: Answer, same: NDArray[np.bool_], alike: Floats, stem: Floats
-    ) -> dict[str, Any]:
+    def _from_likeness(self, answer: Answer, same: NDArray, alike: Floats, stem: Floats) -> dict[str, Any]:
         """`alike` and `stem` leave out the word itself."""
         following, unused = self._c[answer.in_c.next], self._c[answer.in_c.unused]
         inserted = self._b[self._inserted]

@@ -48,9 +48,8 @@ class Guided:
             for first in range(0, len(waiting), self._batch_size):
                 batch = waiting[first : first + self._batch_size]
                 questions = [Question(each, self._lexicon) for each in batch]
-                for each, found in zip(
-                    batch, self._search(questions, [prompts[p] for p in batch]), strict=True
-                ):
+                searched = self._search(questions, [prompts[each] for each in batch])
+                for each, found in zip(batch, searched, strict=True):
                     outputs[each] = Output(choose(each, found), False)
                 bar.update(len(batch))
         return [outputs[each] for each in premises]

@@ -80,9 +80,8 @@ def cut(script: Script, alike: Floats) -> tuple[NDArray[np.int64], NDArray[np.fl
     paths = np.zeros((len(places), 1, 1), int)
     for span in script.spans:
         weights = DROPPED_WEIGHTS if span.target is None else KEPT_WEIGHTS
-        scores = np.where(
-            places >= places[:, None], np.tensordot(weights, span_evidence(span, alike), 1), -np.inf
-        )
+        scores = np.tensordot(weights, span_evidence(span, alike), 1)
+        scores = np.where(places >= places[:, None], scores, -np.inf)
         longer = (scores.T[:, :, None] + totals).reshape(len(places), -1)
         best = np.argsort(-longer, axis=1, kind="stable")[:, :DRAFTS]
         totals = np.take_along_axis(longer, best, 1)
@@ -135,9 +134,8 @@ def draft(a: Sequence[int], b: Sequence[int], c: Sequence[int], script: Script, 
     for points, chance in zip(cuts.tolist(), chances, strict=True):
         parts = {j: [(b[j], INSERTED, end, end)] for j in script.inserted}
         for j, (n, i) in replaces.items():
-            origin = (
-                c[max(range(*points[n : n + 2]), key=across[i].item)] if points[n] < points[n + 1] else end
-            )
+            within = range(*points[n : n + 2])
+            origin = c[max(within, key=across[i].item)] if within else end
             if origin != a[i]:
                 parts[j] = [(b[j], ADAPTED, origin, a[i])]
         for span, (start, stop) in zip(script.spans, pairwise(points), strict=True):

@@ -89,9 +89,8 @@ class Search:
             if piece is None:
                 rows.append(_Row(row.answer, row.unread[1:], score, place))
             else:
-                rows.append(
-                    _Row(question.extend(row.answer, piece), self.lexicon.tokens(piece), score, place)
-                )
+                answer = question.extend(row.answer, piece)
+                rows.append(_Row(answer, self.lexicon.tokens(piece), score, place))
         return rows
 
 
