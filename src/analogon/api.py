@@ -78,13 +78,7 @@ def retrieve(
     planned = plan(config)
     cells, chosen = planned.cells, config.distractors.model_dump(exclude_defaults=True)
     if chosen and not any(stage.folder == "distractors" for stage in planned.stages.values()):
-        option = (
-            "--distractors"
-            if "file" in chosen
-            else "--neighbours"
-            if "neighbours" in chosen
-            else "'distractors'"
-        )
+        option = "--distractors" if "file" in chosen else "--neighbours ('distractors')"
         raise AnalogonError(f"{option} has no effect unless --candidates is 'distractors' or 'both'.")
     if "file" in chosen and (idle := sorted(chosen.keys() - {"file"})):
         raise AnalogonError(f"'{idle[0]}' has no effect on your own file of distractors. Remove one of them.")
@@ -123,22 +117,13 @@ def check(dataset: Name, *, columns: Columns = None) -> pa.Table:
     for level, group, members in groups(analogies):
         relations = [analogies.relations[i] for i in members]
         texts = {text for r in relations for each in (r.pairs[:, 0].tolist(), *r.accepted) for text in each}
-        rows.append(
-            {
-                "dataset": os.fspath(dataset),
-                "split": (level == "relation" and relations[0].split) or "all",
-                "level": level,
-                "group": group,
-                "category": "" if level == "overall" else relations[0].category,
-                "n": sum(map(len, relations)),
-                "relations": len(relations),
-                "pairs": sum(len(relation.pairs) for relation in relations),
-                "texts": len(texts),
-                "oddities": "\n".join(oddities(analogies, stored.notes)) if level == "overall" else "",
-                "notes": "\n".join(stored.notes),
-                "signature": stored.signature,
-            }
-        )
+        is_all, first = level == "overall", relations[0]
+        row: dict = {"dataset": os.fspath(dataset), "split": (level == "relation" and first.split) or "all"}
+        row |= {"level": level, "group": group, "category": "" if is_all else first.category}
+        row |= {"n": sum(map(len, relations)), "relations": len(relations)}
+        row |= {"pairs": sum(len(relation.pairs) for relation in relations), "texts": len(texts)}
+        row["oddities"] = "\n".join(oddities(analogies, stored.notes)) if is_all else ""
+        rows.append(row | {"notes": "\n".join(stored.notes), "signature": stored.signature})
     return pa.Table.from_pylist(rows)
 
 
@@ -206,22 +191,19 @@ def _nearest(premises: Premises, systems: Systems, pool: Any, device: str) -> tu
     return [text for column, text in row.items() if column.startswith("top") and text is not None], notes
 
 
-def _config(
-    task: type[Task], dataset: Name, systems: Systems, settings: dict, distractors: Any = None
-) -> Config:
-    """Of one sweep, which runs this task alone."""
+def _config(task: type[Task], dataset: Name, systems: list, settings: dict, own: Any = None) -> Config:
+    """Of one sweep, which runs this task alone. `own` is a file of distractors, or their settings."""
     for name in settings.keys() - keywords(task).keys():
         raise unknown("keyword", name, keywords(task))
     path, sweep = os.fspath(dataset), dict(settings)
-    own = {"file": os.fspath(distractors)} if isinstance(distractors, str | os.PathLike) else distractors
+    own = {"file": os.fspath(own)} if isinstance(own, str | os.PathLike) else own
     top = {"device": sweep.pop("device", "auto"), "distractors": own or {}}
     if columns := sweep.pop("columns", None):
         top["datasets"] = {path: {"path": path, "columns": columns}}
     for key, chosen in zip(task.systems, systems, strict=True):
         top[key] = _defined(key, chosen)
         sweep[key] = list(top[key])
-    sweep |= {"datasets": [path], "seeds": [sweep.pop("seed", 0)]}
-    sweep |= task.alone
+    sweep |= {"datasets": [path], "seeds": [sweep.pop("seed", 0)]} | task.alone
     return parse_config(top | {"sweeps": [sweep]}, "arguments")
 
 

@@ -18,13 +18,9 @@ lazy from analogon import options
 lazy from analogon.cluster.launch import launch
 lazy from analogon.report.listing import answers_listing, check_listing, scores_listing
 
-app = typer.Typer(
-    help="Measure how well embedding models and language models solve analogies (a : b :: c : ?).",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
+_HELP = "Measure how well embedding models and language models solve analogies (a : b :: c : ?)."
+_PLAIN: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}
+app = typer.Typer(help=_HELP, no_args_is_help=True, add_completion=False, **_PLAIN)
 
 _INTERRUPTED = 130  # the status that typer, like a shell, gives for Ctrl-C
 _verbs: dict[str, tuple[Any, list[Any], tuple[str, ...]]] = {}
@@ -36,17 +32,11 @@ RunArguments = Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE
 Json = Annotated[bool, Option("--json", help="Print one JSON array of rows.")]
 
 
-def _version(asked: bool) -> None:
-    if asked:
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
+    if version:
         print(analogon.__version__)
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, Option("--version", callback=_version, help="Print it.")] = False,
-) -> None:
-    pass
 
 
 def _verb[F: Callable[..., None]](*names: str) -> Callable[[F], F]:

@@ -5,7 +5,7 @@ import marshal
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import import_module, invalidate_caches
 from importlib.abc import MetaPathFinder
@@ -73,9 +73,7 @@ def call_factory(name: str, options: Mapping[str, Any]) -> Any:
 def own_code(factory: str) -> Iterator[None]:
     """Within this, the user's modules are imported as their files now stand."""
     here = Path.cwd()
-    if not all(
-        then == here and f.is_file() and f.read_bytes() == source for f, source, then in _loaded.values()
-    ):
+    if not all(at == here and f.is_file() and f.read_bytes() == text for f, text, at in _loaded.values()):
         while _loaded:
             sys.modules.pop(_loaded.popitem()[0], None)
     invalidate_caches()
@@ -117,9 +115,7 @@ class _Finder(MetaPathFinder):
     def __init__(self, factory: str) -> None:
         self._top, self._folder = re.split("[.:]", factory)[0], str(Path.cwd())
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: Any = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         here = None if path else PathFinder.find_spec(name, [self._folder])
         others = (f.find_spec(name, path, target) for f in sys.meta_path if not isinstance(f, _Finder))
         spec = here if here and here.origin and name == self._top else next(filter(None, others), here)

@@ -63,9 +63,8 @@ def arguments(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in chosen.items():
             if value != _settings(key)[name][0].default and not any(name in own for own in has.values()):
                 raise AnalogonError(f"--{name.replace('_', '-')} has no effect on {listed(names)}.")
-        given[registry.noun] = [
-            {registry.key: n} | {s: chosen[s] for s in has[n] if s in chosen} for n in names
-        ]
+        own = [{setting: chosen[setting] for setting in has[name] if setting in chosen} for name in names]
+        given[registry.noun] = [{registry.key: name} | each for name, each in zip(names, own, strict=True)]
     return given
 
 

@@ -1,39 +1,24 @@
-rule vectors:
-    """Convert a word-vector file into a matrix that can be memory-mapped."""
-    input:
-        inputs("vectors"),
-    output:
-        jobs.output("vectors"),
-    log:
-        jobs.log("vectors"),
-    conda:
-        "../../envs/cpu.yaml"
-    threads: jobs.threads("vectors")
-    resources:
-        **jobs.resources("vectors"),
-    params:
-        build=jobs.command("vectors"),
-    shell:
-        "{params.build} {log:q} {resources.gpu}"
+# Convert a word-vector file into a matrix that can be memory-mapped; and make a set's distractors.
+for preparing in ("vectors", "distractors"):
 
-
-rule distractors:
-    """Make a set's distractors."""
-    input:
-        inputs("distractors"),
-    output:
-        jobs.output("distractors"),
-    log:
-        jobs.log("distractors"),
-    conda:
-        "../../envs/cpu.yaml"
-    threads: jobs.threads("distractors")
-    resources:
-        **jobs.resources("distractors"),
-    params:
-        build=jobs.command("distractors"),
-    shell:
-        "{params.build} {log:q} {resources.gpu}"
+    rule:
+        name:
+            preparing
+        input:
+            inputs(preparing),
+        output:
+            jobs.output(preparing),
+        log:
+            jobs.log(preparing),
+        conda:
+            "../../envs/cpu.yaml"
+        threads: jobs.threads(preparing)
+        resources:
+            **jobs.resources(preparing),
+        params:
+            build=jobs.command(preparing),
+        shell:
+            "{params.build} {log:q} {resources.gpu}"
 
 
 rule embed:

@@ -1,32 +1,19 @@
-rule data:
-    """Read an analogy set, downloading it if it is a named one."""
-    input:
-        inputs("data"),
-    output:
-        jobs.output("data"),
-    log:
-        jobs.log("data"),
-    localrule: True
-    conda:
-        "../../envs/cpu.yaml"
-    params:
-        build=jobs.command("data"),
-    shell:
-        "{params.build} {log:q} 0"
+# Read an analogy set; and download a model, a corpus or WordNet, so that later jobs need no network.
+for source in ("data", "fetch"):
 
-
-rule fetch:
-    """Download a model, a corpus or WordNet, so that later jobs need no network."""
-    input:
-        inputs("fetch"),
-    output:
-        jobs.output("fetch"),
-    log:
-        jobs.log("fetch"),
-    localrule: True
-    conda:
-        "../../envs/cpu.yaml"
-    params:
-        build=jobs.command("fetch"),
-    shell:
-        "{params.build} {log:q} 0"
+    rule:
+        name:
+            source
+        input:
+            inputs(source),
+        output:
+            jobs.output(source),
+        log:
+            jobs.log(source),
+        localrule: True
+        conda:
+            "../../envs/cpu.yaml"
+        params:
+            build=jobs.command(source),
+        shell:
+            "{params.build} {log:q} 0"

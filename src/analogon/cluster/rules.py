@@ -91,17 +91,14 @@ class Rules:
 
     @cached_property
     def _jobs(self) -> dict[str, list[Stage]]:
+        """By a stage's name, all that its job builds. The marker of the last one stands for them all."""
         jobs = defaultdict(list)
         for stage in self.plan.stages.values():
             jobs[stage.job].append(stage)
         return {stage.name: job for job in jobs.values() for stage in job}
 
-    def built_with(self, stage: Stage) -> list[Stage]:
-        """All that the stage's job builds. The marker of the last one stands for them all."""
-        return self._jobs[stage.name]
-
     def targets(self) -> list[str]:
-        return list(dict.fromkeys(self.marker(self.built_with(c.stage)[-1]) for c in self.plan.cells))
+        return list(dict.fromkeys(self.marker(self._jobs[c.stage.name][-1]) for c in self.plan.cells))
 
     def unmark_unfinished(self) -> None:
         """Have Snakemake run each job that has something left to build."""
@@ -110,12 +107,12 @@ class Rules:
         if not self.plan.is_as_written():
             self.plan.marker.unlink(missing_ok=True)
         for stage in self.plan.stages.values():
-            last = self.built_with(stage)[-1]
+            last = self._jobs[stage.name][-1]
             if last is not stage and not Path(self.marker(stage)).exists():
                 Path(self.marker(last)).unlink(missing_ok=True)
 
     def inputs(self, rule: str, wildcards: Any) -> list[str]:
-        job = self.built_with(self.stage(rule, wildcards))
+        job = self._jobs[self.stage(rule, wildcards).name]
         return list(dict.fromkeys(self.marker(upstream) for each in job for upstream in each.inputs.values()))
 
     def building(self, stages: list[Stage]) -> list[str]:
@@ -124,7 +121,7 @@ class Rules:
 
     def command(self, rule: str) -> Callable[[Any], Command]:
         def words(stage: Stage) -> list[str]:
-            return [*self.python, *self.building(self.built_with(stage))]
+            return [*self.python, *self.building(self._jobs[stage.name])]
 
         return lambda wildcards: Command(partial(words, self.stage(rule, wildcards)))
 

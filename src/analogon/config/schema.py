@@ -33,7 +33,7 @@ class Sweep(create_model("Keys", __base__=Settings, **_KEYS)):  # type: ignore[m
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not any(task.has_work for task in self.tasks):
+        if not self.tasks or (not self.generators and self.solvers == [] and not self.pcs):
             raise ValueError("there is nothing to run: list 'encoders' with 'solvers', or 'generators'")
         for key in sorted(self.idle & self.model_fields_set):
             if getattr(self, key) not in (None, []):

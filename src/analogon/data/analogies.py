@@ -113,9 +113,8 @@ class AnalogySet:
 
     def save(self, folder: Path) -> None:
         relations = [{each.name: getattr(r, each.name) for each in fields(r)} for r in self.relations]
-        (folder / "set.json").write_text(
-            json.dumps({"texts": self.texts, "relations": relations}, default=np.ndarray.tolist)
-        )
+        stored = {"texts": self.texts, "relations": relations}
+        (folder / "set.json").write_text(json.dumps(stored, default=np.ndarray.tolist))
 
     @classmethod
     def load(cls, folder: Path) -> AnalogySet:

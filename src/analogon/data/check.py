@@ -20,11 +20,8 @@ def oddities(analogies: AnalogySet, notes: Iterable[str] = ()) -> list[str]:
     """
     counts: Counter[str] = Counter()
     examples: dict[str, str] = {}
-    findings = [
-        (kind, count, f"{example} in {relation.name}")
-        for relation in analogies.relations
-        for kind, count, example in _in_relation(analogies.texts, relation)
-    ]
+    within = ((r.name, *found) for r in analogies.relations for found in _in_relation(analogies.texts, r))
+    findings = [(kind, count, f"{example} in {name}") for name, kind, count, example in within]
     for kind, count, example in (*findings, *_in_texts(analogies)):
         counts[kind] += count
         examples.setdefault(kind, example)

@@ -56,13 +56,9 @@ class Comments:
 
     def start(self, cells: Sequence[Any]) -> int:
         """How many of a row's cells come before a comment that follows a pair or a quadruple."""
-        later = (
-            i
-            for i in (2, 4)
-            if self.possible and i < len(cells) and _OPENING.match(str(cells[i]))
-            # Where spaces do not separate cells, a comment is one cell, and "# of cats" may be a c.
-            if i == len(cells) - 1 or " " not in str(cells[i]).strip()
-        )
+        opening = (i for i in (2, 4) if self.possible and i < len(cells) and _OPENING.match(str(cells[i])))
+        # Where spaces do not separate cells, a comment is one cell, and "# of cats" may be a c.
+        later = (i for i in opening if i == len(cells) - 1 or " " not in str(cells[i]).strip())
         return next(later, len(cells))
 
     def trimmed(self, cells: Sequence[Any], width: int) -> Sequence[Any]:

@@ -77,8 +77,5 @@ def _listed(folder: Path, names: list[Path]) -> list[DataFile]:
         given = {label: table.columns[label][row] for label in labels if label in table.columns}
         files.append(DataFile(folder / name, **given))
     if left:
-        raise AnalogonError(
-            f"{folder / LISTING} does not list '{next(iter(left))}'. Add a row for it, or move it out of "
-            "the folder."
-        )
+        raise AnalogonError(f"{folder / LISTING} does not list '{next(iter(left))}'. Add it, or move it out.")
     return files

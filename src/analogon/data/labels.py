@@ -84,9 +84,7 @@ def check_names(names: Mapping[str, Table], kind: str, wanted: Columns, is_file:
                 f"it.{fix}{'' if denies else f' {_NAME_THEM}'}"
             )
         if denies or is_no or _CONTROLS.fullmatch(name):
-            table.remarks["controls"] = (
-                f"the {kind} '{name}' is scored like any other, though it may be a control."
-            )
+            table.remarks["controls"] = f"the {kind} '{name}' is scored, though it may be a control."
 
 
 def _is_of_texts(name: str, table: Table) -> bool:

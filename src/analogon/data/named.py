@@ -61,9 +61,8 @@ def content_digest(name: str) -> str:
     if name == "starter":
         sums = [path.name + _sha256(path) for path in sorted(STARTER.glob("*.tsv"))]
     else:
-        sums = [
-            repr(replace(f, sha256=_sha256(path)) if path.exists() else f) for path, f in _files(name).items()
-        ]
+        now = [replace(f, sha256=_sha256(path)) if path.exists() else f for path, f in _files(name).items()]
+        sums = list(map(repr, now))
     return hashlib.sha256("\n".join(sums).encode()).hexdigest()[:32]
 
 
@@ -91,14 +90,9 @@ def _download(file: public.PublicFile, path: Path) -> None:
     except requests.RequestException as error:
         raise AnalogonError(f"Cannot reach {url}. Connect to the network, {by_hand}.") from error
     except ValueError as error:
-        raise AnalogonError(
-            f"The download of {url} has the wrong checksum, so it was not kept. Try again, {by_hand}."
-        ) from error
+        raise AnalogonError(f"The download of {url} has the wrong checksum. Try again, {by_hand}.") from error
     except OSError as error:
-        raise AnalogonError(
-            f"{path} is missing and cannot be written. Set ANALOGON_DATA to a writable folder with free "
-            "space."
-        ) from error
+        raise AnalogonError(f"{path} cannot be written. Set ANALOGON_DATA to a writable folder.") from error
 
 
 def _msr_relations(analogies: AnalogySet) -> AnalogySet:

@@ -150,12 +150,10 @@ def _where(columns: Cells, holds: Callable[[str], object]) -> list[int]:
 
 def _has_stems(columns: Cells) -> bool:
     """Whether the first cell is a pair or three premises, and the rest are single words. An a is like its c."""
-    return (
-        len(columns) == 4
-        and len(set(columns[0])) > 1
-        and _where(columns, lambda text: len(text.split()) > 2 or _PAIR.fullmatch(text)) == [1]
-        and _where(columns[1:], lambda text: " " not in text) == [1, 2, 3]
-    )
+    if len(columns) != 4 or len(set(columns[0])) < 2:
+        return False
+    stems = _where(columns, lambda text: len(text.split()) > 2 or _PAIR.fullmatch(text))
+    return stems == [1] and _where(columns[1:], lambda text: " " not in text) == [1, 2, 3]
 
 
 def _are_terms(columns: Cells, numbers: list[int]) -> bool:

@@ -37,11 +37,9 @@ def refuse_questions(table: Table, others: Mapping[str, Sequence[str]]) -> None:
 def _are_keys(rows: Sequence[tuple[str, Sequence[str]]], has_questions: bool) -> bool:
     if all(cell == texts[-1] for cell, texts in rows):
         return False
-    return (
-        all(OPTION_LETTER.fullmatch(cell) for cell, _ in rows)
-        or all(cell in texts for cell, texts in rows)
-        or (has_questions and all(cell.isdecimal() for cell, _ in rows))
-    )
+    are_letters = all(OPTION_LETTER.fullmatch(cell) for cell, _ in rows)
+    are_numbers = has_questions and all(cell.isdecimal() for cell, _ in rows)
+    return are_letters or are_numbers or all(cell in texts for cell, texts in rows)
 
 
 def _quotes(question: str, texts: Sequence[str]) -> bool:

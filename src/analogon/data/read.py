@@ -22,13 +22,8 @@ from analogon.notes import note
 
 __all__ = ["read_files", "read_lines", "read_set"]
 
-_COLUMNS = Columns(
-    required=("a", "b"),
-    optional=("c", "d", "relation", "category", "split", "section"),
-    headerless={2: ("a", "b"), 4: ("a", "b", "c", "d")},
-    lists=("b", "d"),
-    of_set=True,
-)
+_OPTIONAL = ("c", "d", "relation", "category", "split", "section")
+_COLUMNS = Columns(("a", "b"), _OPTIONAL, {2: (*"ab",), 4: (*"abcd",)}, lists=("b", "d"), of_set=True)
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,8 @@ def records(place: str, header: Sequence, rows: Iterable[Row], wanted: Columns, 
         refuse_choices(file_of(place), names)
     if not (wanted.by_position or wanted.is_header(names) or wanted.other_names(names, is_header=True)):
         fix = ", or name them: --columns a=NAME,b=NAME" if wanted.of_set and not wanted.chosen else ""
-        raise AnalogonError(
-            f"{place} 1: expected the columns {wanted.listed}, but found {str(names)[:200]}. Rename them{fix}."
-        )
+        expected = f"expected the columns {wanted.listed}"
+        raise AnalogonError(f"{place} 1: {expected}, but found {str(names)[:200]}. Rename them{fix}.")
     positions = wanted.positions(names, file_of(place))
     width = max([*filled(header), *positions.values()]) + 1
     # A first column with no name is a data frame's index.

@@ -29,9 +29,7 @@ def load_model(path: Path) -> Any:
     try:
         load = fasttext.load_model
     except ImportError as error:
-        raise AnalogonError(
-            f"{path} is a fastText model, which needs the fasttext package: pip install 'analogon[fasttext]'."
-        ) from error
+        raise AnalogonError(f"{path} is a fastText model. Run: pip install 'analogon[fasttext]'.") from error
     with opened(path) as file:
         if not isinstance(file, gzip.GzipFile):
             _check_whole(path, path)

@@ -50,9 +50,7 @@ def checked(vectors: Any, texts: Sequence[str]) -> NDArray[np.float32]:
     except (TypeError, ValueError) as error:
         raise AnalogonError(f"The encoder must return one vector of numbers a text: {error}") from error
     if matrix.ndim != 2 or len(matrix) != len(texts) or not matrix.size:
-        raise AnalogonError(
-            f"The encoder gave shape {matrix.shape} for {len(texts)} texts: give one row a text."
-        )
+        raise AnalogonError(f"The encoder gave shape {matrix.shape}, not one row a text for {len(texts)}.")
     faults = {"NaN or infinity": ~np.isfinite(matrix).all(axis=1), "only zeros": ~matrix.any(axis=1)}
     for what, bad in faults.items():
         if bad.any():

@@ -16,9 +16,7 @@ from analogon.data.words import has_unspaced, is_unspaced, split_words
 from analogon.encoders import fasttext_model
 from analogon.encoders.nearest import nearest_rows
 from analogon.encoders.vector_files import Vectors
-from analogon.errors import AnalogonError, unknown
-
-POOLINGS = ("sum", "fasttext")
+from analogon.errors import AnalogonError
 
 _BLOCK = 8192  # texts
 
@@ -50,17 +48,13 @@ class WordVectors:
                 rows[word].append(row)
         return [list(rows[key]) for key in keys]
 
-    def encode(
-        self, texts: Sequence[str], fold: bool, pooling: str = "sum", source: Path | None = None
-    ) -> Vectors:
+    def encode(self, texts: Sequence[str], fold: bool, pooling: str = "sum", source: Any = None) -> Vectors:
         """(texts, width). `source` is the original file, which only a fastText .bin needs."""
-        if pooling not in POOLINGS:
-            raise unknown("pooling", pooling, POOLINGS)
         if pooling == "sum":
             return self._sums(texts, fold, source)
         if not self.has_subwords:
             raise AnalogonError("The pooling 'fasttext' needs a fastText .bin model. Use 'sum' here.")
-        model = _model(source)
+        model = fasttext_model.load_model(source)
         vectors = np.empty((len(texts), self.matrix.shape[1]), np.float32)
         for row, text in enumerate(texts):
             spaced = " ".join(split_words(text)) if is_unspaced(text) else text.replace("\n", " ")
@@ -126,7 +120,7 @@ class WordVectors:
             known.append(bool(found if word else rows[-1]))
         return rows, known
 
-    def _vectors(self, tokens: list[str], rows: list[list[int]], source: Path | None) -> np.ndarray:
+    def _vectors(self, tokens: list[str], rows: list[list[int]], source: Any) -> np.ndarray:
         """(tokens, width) in float64: the sum of each token's rows, or its subword vector if it has none."""
         matrix = np.asarray(self.matrix)
         vectors = np.zeros((len(tokens), matrix.shape[1]))
@@ -134,14 +128,9 @@ class WordVectors:
             for row in found:
                 vector += matrix[row]
         if self.has_subwords and (missing := [i for i, found in enumerate(rows) if not found]):
-            vectors[missing] = fasttext_model.word_vectors(_model(source), [tokens[i] for i in missing])
+            model = fasttext_model.load_model(source)
+            vectors[missing] = fasttext_model.word_vectors(model, [tokens[i] for i in missing])
         return vectors
-
-
-def _model(source: Path | None) -> Any:
-    if source is None:
-        raise ValueError("A fastText model's subwords are in its original file: pass it as `source`.")
-    return fasttext_model.load_model(source)
 
 
 def _without_punctuation(token: str) -> tuple[str, str]:

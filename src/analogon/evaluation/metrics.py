@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from analogon.settings import Settings
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -14,5 +16,5 @@ class Metric:
     usual: float | None = None  # it is shown only where some system departs from this
 
 
-class Measured:
+class Measured(Settings):
     metrics: ClassVar[tuple[Metric, ...]]

@@ -83,10 +83,9 @@ class ForwardStepper:
         return self._forward(cohort, [[token] for token in tokens])[wanted]
 
     def _require_trial(self) -> None:
-        if self._on_trial or self._model in _TRIED:
-            return
-        _try(self._model, ForwardStepper(self._model, on_trial=True), self._device)
-        _TRIED.add(self._model)
+        if not self._on_trial and self._model not in _TRIED:
+            _try(self._model, ForwardStepper(self._model, on_trial=True), self._device)
+            _TRIED.add(self._model)
 
     def _forward(self, cohort: _Cohort, tokens: Sequence[Sequence[int]]) -> Tensor:
         ids = torch.tensor(tokens, device=self._device)

@@ -57,10 +57,8 @@ def _adopt(thing: Any) -> Generator:
         return thing
     if callable(thing):
         return OneByOne(thing)
-    raise AnalogonError(
-        f"A {type(thing).__name__} is no generator. Give a function of (a, b, c), or an object with "
-        "`generate(premises, seed)`."
-    )
+    kind = type(thing).__name__
+    raise AnalogonError(f"A {kind} is no generator. It needs generate(premises, seed), or to take a, b, c.")
 
 
 def outputs_of(generator: Generator, premises: Sequence[Premises], seed: int) -> list[Output]:

@@ -110,10 +110,8 @@ class Server(Prompting):
             fix = "Lower 'concurrency' or raise 'retries'"
         else:
             fix = "Check that it is running, its URL (which ends in /v1), the model's name, and 'chat'"
-        return AnalogonError(
-            f"The server at {self.base_url or 'OpenAI'} gave no answer ({said[:300]}). {fix}. The answers so "
-            "far are kept."
-        )
+        where = self.base_url or "OpenAI"
+        return AnalogonError(f"{where} gave no answer ({said[:300]}). {fix}. The answers so far are kept.")
 
     def _key(self) -> str:
         return os.environ.get(self.api_key_env, "").strip() if self.api_key_env else ""

@@ -21,6 +21,7 @@ from analogon.models.threads import side_by_side
 
 type Map = Callable[[Tensor], Tensor]
 
+_attention = partial(F.scaled_dot_product_attention, scale=1.0)
 _GROWTH = 32  # positions by which a cohort's cache grows
 
 
@@ -90,13 +91,12 @@ class _Cohort:
         keys, values = self.cache[:, layer, :, :, : self.position + 1].unbind(1)
         keys[:, :, -1], values[:, :, -1] = k, v
         bias = bias[..., -self.position - 1 :].contiguous()
-        return F.scaled_dot_product_attention(q[:, :, None], keys, values, bias, scale=1.0)[:, :, 0]
+        return _attention(q[:, :, None], keys, values, bias)[:, :, 0]
 
     def attend_to_source(self, q: Tensor) -> Tensor:
         """(rows, heads, width) queries give as many mixtures of the encoder states."""
         states = self.states[:, None]  # one head, to which the true heads are positions
-        padding = self.padding[:, None]
-        return F.scaled_dot_product_attention(q[:, None], states, states, padding, scale=1.0)[:, 0]
+        return _attention(q[:, None], states, states, self.padding[:, None])[:, 0]
 
 
 class T5Stepper:
@@ -130,7 +130,7 @@ class T5Stepper:
             normed = block.norm(x)
             q, k, v = (self._heads(f(normed))[None].transpose(1, 2) for f in (block.q, block.k, block.v))
             each = zip(*(t.split(lengths, 2) for t in (q, k, v)), biases, strict=True)
-            mixed = [F.scaled_dot_product_attention(*own, scale=1.0)[0].transpose(0, 1) for own in each]
+            mixed = [_attention(*own)[0].transpose(0, 1) for own in each]
             x += block.o(torch.cat(mixed).flatten(1))
             x += block.dense(x)
         return _norm(self._model.encoder.final_layer_norm)(x).split(lengths)

@@ -24,6 +24,13 @@ def choose_device(name: str = "auto") -> torch.device:
     return device
 
 
+def require_gpus(device: torch.device, wanted: int) -> range:
+    """The numbers of so many GPUs, or of none where the device is no GPU."""
+    if device.type == "cuda" and torch.cuda.device_count() < wanted:
+        raise AnalogonError(f"'gpus' is {wanted}, but this job sees {torch.cuda.device_count()}. Lower it.")
+    return range(wanted if device.type == "cuda" else 0)
+
+
 @contextmanager
 def loading(folder: Path, trusted: bool = False) -> Iterator[None]:
     """Around `from_pretrained`: no pickles unless trusted, no load reports, and one message if it fails."""

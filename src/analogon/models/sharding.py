@@ -13,13 +13,14 @@ lazy from accelerate.utils import get_max_memory
 
 from analogon.errors import AnalogonError
 from analogon.models.language import load_language_model
+from analogon.models.placement import require_gpus
 
 
 def device_map(device: torch.device, gpus: int, limits: Mapping[Any, str], offload: Path) -> dict[str, Any]:
     """Arguments of `from_pretrained` that fill the job's GPUs, then the CPU's memory, then the disk."""
     free = get_max_memory()
     # A fifth of each GPU is left for the batch.
-    room: dict[int | str, Any] = {gpu: limits.get("gpu", int(0.8 * free[gpu])) for gpu in _gpus(device, gpus)}
+    room: dict = {gpu: limits.get("gpu", int(0.8 * free[gpu])) for gpu in require_gpus(device, gpus)}
     memory = {**room, "cpu": limits.get("cpu", free.get("cpu", free.get("mps", 0)))}
     return {"device_map": "auto", "max_memory": memory, "offload_folder": str(offload)}
 
@@ -51,7 +52,7 @@ def load_across_ranks(folder: Path, device: torch.device, precision: str, truste
 
 
 def _join_ranks(device: torch.device, ranks: int) -> None:
-    on_gpus = bool(_gpus(device, ranks))
+    on_gpus = bool(require_gpus(device, ranks))
     os.environ["DS_ACCELERATOR"] = "cuda" if on_gpus else "cpu"
     for library in ("GLOO", "NCCL"):  # all ranks are on one machine, so none listens to the network
         os.environ.setdefault(f"{library}_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
@@ -62,9 +63,3 @@ def _join_ranks(device: torch.device, ranks: int) -> None:
     deepspeed.init_distributed("nccl" if on_gpus else "gloo", auto_mpi_discovery=False)
     if (started := torch.distributed.get_world_size()) != ranks:
         raise AnalogonError(f"{started} ranks started, not {ranks}. Start the job without a launcher.")
-
-
-def _gpus(device: torch.device, wanted: int) -> range:
-    if device.type == "cuda" and torch.cuda.device_count() < wanted:
-        raise AnalogonError(f"'gpus' is {wanted}, but this job sees {torch.cuda.device_count()}. Lower it.")
-    return range(wanted if device.type == "cuda" else 0)

@@ -97,11 +97,9 @@ def _lines(board: Board, entries: Sequence[Entry], design: Design | None) -> tup
             hits[entry], landings[entry] = record_of(entry)
 
     def gaps(couples: Sequence[tuple[Entry, Entry]]) -> dict[Entry, Gap]:
-        found = [
-            (entry, other, difference)
-            for entry, other in couples
-            if design and (difference := compare(design, hits[entry], hits[other], board.task.is_sampled))
-        ]
+        macro = board.task.is_sampled
+        paired = ((e, other, compare(design, hits[e], hits[other], macro)) for e, other in couples if design)
+        found = [(entry, other, difference) for entry, other, difference in paired if difference]
         corrected = holm([difference.p for _, _, difference in found])
         return {entry: Gap(other, gap, p) for (entry, other, gap), p in zip(found, corrected, strict=True)}
 

@@ -18,12 +18,8 @@ _STAGES = {
     "train_autoencoder": "The autoencoder's warm-up",
     "train_end_to_end": "End-to-end models",
 }
-_SIZES = {
-    "values": [digit * 10**power for power in range(3, 13) for digit in (1, 3)],
-    "labelExpr": "replace(format(datum.value, '~s'), 'G', 'B')",
-    "labelSeparation": 6,
-    "grid": False,
-}
+_SIZES = {"values": [digit * 10**power for power in range(3, 13) for digit in (1, 3)], "grid": False}
+_SIZES |= {"labelExpr": "replace(format(datum.value, '~s'), 'G', 'B')", "labelSeparation": 6}
 _RUNS, _POINTS = 20, 150  # in a plot, and on a curve
 
 

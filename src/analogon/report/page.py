@@ -40,14 +40,10 @@ def page(report: Report) -> str:
     environment.globals |= {"candidate_sets": CANDIDATES, "images": _images(report.figures)}
     environment.globals |= {"most": max(20, LINES // max(1, len(report.leaderboards)))}
     script = (_HERE / "page.js").read_text(encoding="utf-8")
-    return environment.get_template("page.html").render(
-        report=report,
-        version=__version__,
-        style=(_HERE / "page.css").read_text(encoding="utf-8"),
-        script=script,
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        examples=examples_json([section.board for section in report.sections]),
-    )
+    style, signed = (_HERE / "page.css").read_text(encoding="utf-8"), hashlib.sha256(script.encode())
+    parts = {"style": style, "script": script, "script_hash": b64encode(signed.digest()).decode()}
+    parts["examples"] = examples_json([section.board for section in report.sections])
+    return environment.get_template("page.html").render(report=report, version=__version__, **parts)
 
 
 def _images(figures: Sequence[Figure]) -> dict[Figure, tuple[str, int]]:

@@ -15,19 +15,10 @@ from analogon.report.tables import Row
 RELATIONS = 40  # in a plot
 PANELS = 12
 
-LANDINGS = {
-    "d": "#2a8f6d",
-    "a": "#c6dbef",
-    "b": "#6baed6",
-    "c": "#2166ac",
-    "distractor of d": "#a8d5a2",
-    "distractor of a": "#fde0b8",
-    "distractor of b": "#f6ad55",
-    "distractor of c": "#d95f0e",
-    "other distractor": "#9c7a5b",
-    "other": "#c9ced4",
-    "unknown word": "#59626c",
-}
+LANDINGS = {"d": "#2a8f6d", "a": "#c6dbef", "b": "#6baed6", "c": "#2166ac"}
+LANDINGS |= {"distractor of d": "#a8d5a2", "distractor of a": "#fde0b8", "distractor of b": "#f6ad55"}
+LANDINGS |= {"distractor of c": "#d95f0e", "other distractor": "#9c7a5b"}
+LANDINGS |= {"other": "#c9ced4", "unknown word": "#59626c"}
 _SHARE = {"scale": {"domain": [0, 1]}, "axis": {"tickCount": 5}}
 _NAMES = {"domain": False, "ticks": False, "labelPadding": 6}
 _KATO = ("3cosadd", "3cosmul", "adaptive", "adaptive-heldout")
@@ -37,12 +28,8 @@ def heat_map(board: Board, candidates: str, score: str) -> Figure | None:
     entries, every = shown(board.by_candidates[candidates]), board.by_candidates[candidates]
     relations, cut = _relations(board, entries, score)
     systems, names = captions(entry.name for entry in entries), captions(relations)
-    rows = [
-        {"system": systems[entry.name], "relation": names[relation], "score": value}
-        for entry in entries
-        for relation in relations
-        if (value := entry.mean(score, "relation", relation)) is not None
-    ]
+    means = ((e.name, name, e.mean(score, "relation", name)) for e, name in product(entries, relations))
+    rows = [{"system": systems[s], "relation": names[r], "score": v} for s, r, v in means if v is not None]
     if not any(row["score"] for row in rows):
         return None
     low = 0.5 if score == "pcs" else 0
@@ -79,24 +66,17 @@ def landings(board: Board, leaderboards: Sequence[Leaderboard]) -> Figure | None
     if set(places) <= {"d", "other"}:  # it would repeat the leaderboard
         return None
     colours = {"domain": places, "range": [LANDINGS[place] for place in places]}
-    view = {
-        "width": min(560, 780 // len({row["panel"] for row in rows})),
-        "height": {"step": 20},
-        "mark": "bar",
-        "encoding": {
-            "x": number("share", "Share of answers", **_SHARE),
-            "y": nominal("system", scale={"domain": list(systems.values())}, axis=_NAMES),
-            "color": nominal("landed", scale=colours, legend={"columns": 0}),
-            "order": number("order", None),
-        },
-    }
+    x = number("share", "Share of answers", **_SHARE)
+    y = nominal("system", scale={"domain": list(systems.values())}, axis=_NAMES)
+    colour = nominal("landed", scale=colours, legend={"columns": 0})
+    view = layer("bar", {"x": x, "y": y, "color": colour, "order": number("order", None)})
+    view |= {"width": min(560, 780 // len({row["panel"] for row in rows})), "height": {"step": 20}}
     caption = "d is right; a, b and c are the premises"
     if any("distractor" in place for place in places):
         caption += "; a distractor is a near miss of the text that it is named for"
     spec = chart(rows, view, **(panels(rows) if leaderboards[0].candidates else {}))
-    return Figure(
-        _name(board, "landings"), "Where answers land", f"{caption}.{_left_out(first, every)}", spec
-    )
+    caption += f".{_left_out(first, every)}"
+    return Figure(_name(board, "landings"), "Where answers land", caption, spec)
 
 
 def candidate_drop(board: Board) -> Figure | None:
@@ -176,12 +156,9 @@ def pcs_against_accuracy(consistency: Board, retrieval: Board) -> Figure | None:
         return None
     candidates = nominal("candidates", scale={"domain": sets})
     lowest = min(0.5, *(row["pcs"] for row in rows))
-    points = {
-        "x": number("pcs", "PCS", scale={"domain": [lowest - 0.02, 1], "nice": False}, axis={"tickCount": 5}),
-        "y": number("top1", "Top-1 accuracy of 3CosAdd", **_SHARE),
-        "color": candidates,
-        "shape": candidates,
-    }
+    x = number("pcs", "PCS", scale={"domain": [lowest - 0.02, 1], "nice": False}, axis={"tickCount": 5})
+    y = number("top1", "Top-1 accuracy of 3CosAdd", **_SHARE)
+    points = {"x": x, "y": y, "color": candidates, "shape": candidates}
     chance = layer("rule", {"x": {"datum": 0.5}}, strokeDash=[3, 3], color=drawing.MUTED)
     layers = [layer("point", points, filled=True, size=40), chance | {"data": {"values": [{}]}}]
     view = {"width": _panel_width(len(encoders)), "height": 200, "layer": layers}

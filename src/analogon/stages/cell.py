@@ -24,12 +24,8 @@ lazy from analogon.evaluation.retrieval.reranking import Reading, rerank
 
 _NEAR = [f"distractor of {term}" for term in "dabc"]
 LANDINGS = ("d", *"abc", *_NEAR, "other distractor", "other", "unknown word")
-_EACH = pa.schema(
-    {"analogy": pa.int32()}
-    | dict.fromkeys(("relation", *"abcd"), pa.string())
-    | {"rank": pa.int32(), "landed": pa.string()}
-    | {f"top{k + 1}": pa.string() for k in range(TOP)}
-)
+_EACH = {"analogy": "int32", **dict.fromkeys(("relation", *"abcd"), "string"), "rank": "int32"}
+_EACH = pa.schema(_EACH | dict.fromkeys(["landed", *(f"top{k + 1}" for k in range(TOP))], "string"))
 _SPELLED_AT_ONCE = 65_536  # analogies: their texts take many times the memory of their numbers
 
 
@@ -142,6 +138,4 @@ def _note_coverage(known: np.ndarray, partly: np.ndarray, oov: str) -> None:
         fate = "are skipped" if oov == "skip" else "count as wrong"
         note(f"{count:,} of {len(known):,} analogies have a term that the encoder cannot read, and {fate}.")
     if count := int((known & partly).sum()):
-        note(
-            f"{count:,} of {len(known):,} analogies are scored though the encoder reads only part of a term."
-        )
+        note(f"{count:,} of {len(known):,} analogies are scored though the encoder reads part of a term.")

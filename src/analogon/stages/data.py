@@ -15,7 +15,7 @@ lazy from analogon.data.read import read_set
 class Data(Stage):
     """A named set, or a file or folder. Either is keyed by its content."""
 
-    folder = "data"
+    folder, is_quick = "data", True
     title: str  # the set's name, or the file's: it gives the format, and the relation if no column does
     digest: str
     file: Local | None
@@ -35,10 +35,6 @@ class Data(Stage):
     @property
     def slug(self) -> str:
         return "local" if self.file else self.title
-
-    @property
-    def is_quick(self) -> bool:
-        return True
 
     def check(self, read: Read) -> None:
         read(self)

@@ -36,10 +36,6 @@ class Generating(Stage):
     seed: int
 
     @property
-    def slug(self) -> str:
-        return self.model.kind.tag + self.model.slug
-
-    @property
     def gpus(self) -> int:
         return self.model.kind.processors
 
@@ -65,6 +61,7 @@ class Generating(Stage):
 
 
 class GenerateOne(Generating):
+    slug = "one"
     premises: Premises
 
     def write(self, job: Job) -> Facts:
@@ -81,7 +78,7 @@ class Generate(Generating, OfSplit):
     @property
     def slug(self) -> str:
         shards = self.model.kind.shards
-        return super().slug + f"-{self.shard + 1}-of-{shards}" * (shards > 1)
+        return self.model.kind.tag + self.model.slug + f"-{self.shard + 1}-of-{shards}" * (shards > 1)
 
     def keyed(self) -> dict[str, Any]:
         return super().keyed() | {"shards": self.model.kind.shards}

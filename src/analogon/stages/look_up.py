@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -32,12 +32,8 @@ class LookUp(Embedding):
     def vectors(self) -> Vectors:
         return Vectors(self.model)
 
-    @property
-    def pooling(self) -> Literal["sum", "fasttext"]:
-        return "sum" if self.model.kind.pooling == "auto" else self.model.kind.pooling
-
     def keyed(self) -> dict[str, Any]:
-        return super().keyed() | {"vectors": self.vectors, "pooling": self.pooling}
+        return super().keyed() | {"vectors": self.vectors, "pooling": self.model.kind.pooling}
 
     def build(self, job: Job) -> Facts:
         texts, table = texts_of(job[self.texts]), self.vectors.load(job)
@@ -51,9 +47,10 @@ class LookUp(Embedding):
     def _sentences(self, job: Job, table: WordVectors, texts: list[str], facts: Facts) -> tuple[Any, list]:
         # A model with subwords has a vector for every spelling, and needs no stand-in of another case.
         fold, table = self.case != "exact" and not table.has_subwords, table.first(self.max_vocab)
-        vectors, lacking = table.encode(texts, fold, self.pooling, self.model.place(job).weights), []
+        pooling = self.model.kind.pooling.replace("auto", "sum")
+        vectors, lacking = table.encode(texts, fold, pooling, self.model.place(job).weights), []
         if isinstance(self.texts, Data):
-            facts["signature"] |= {"pooling": self.pooling, "max_vocab": self.max_vocab}
+            facts["signature"] |= {"pooling": pooling, "max_vocab": self.max_vocab}
             facts["signature"]["lookup"] = "any-case" if fold else None
             if not table.has_subwords:
                 unknown = table.unknown_words(texts, fold)

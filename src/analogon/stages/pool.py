@@ -75,13 +75,8 @@ class OfPool(OfSplit):
 def likeness(counted: NDArray[np.bool_], pool: str, size: int, case: str) -> dict[str, Any]:
     """What two scores must share to be ranked together; see `report.results.Like`."""
     digest = fingerprint([np.packbits(counted).tobytes().hex(), pool])
-    return {
-        "digest": digest,
-        "counted": int(counted.sum()),
-        "asked": len(counted),
-        "pool": size,
-        "case": case,
-    }
+    found = {"digest": digest, "counted": int(counted.sum()), "asked": len(counted)}
+    return found | {"pool": size, "case": case}
 
 
 def nothing_known(what: str, lacking: str) -> AnalogonError:

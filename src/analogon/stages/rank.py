@@ -56,16 +56,12 @@ class Rank(OfPool):
             np.save(job.out / "partly_known.npy", pool.partly_known)
         else:
             self.rivals.note_cut(job, "distractors")
-        return {
-            "split": pool.split,
-            "vocabulary": "vocabulary" in job[self.items].facts,
-            "size": len(space.vectors if rivals is None else rivals),
-            "pool": pool.digest,
-            "lacking": pool.lacking,
-            "truncated": job[self.rivals].facts.get("truncated", 0),
-            "saw_answer": solver.examples == "all",
-            "signature": {"split": pool.split, "case": pool.case, **kind.signature(place)},
-        }
+        facts: Facts = {"split": pool.split, "pool": pool.digest, "lacking": pool.lacking}
+        facts["size"] = len(space.vectors if rivals is None else rivals)
+        facts["saw_answer"] = solver.examples == "all"
+        facts["vocabulary"] = "vocabulary" in job[self.items].facts
+        facts["truncated"] = job[self.rivals].facts.get("truncated", 0)
+        return facts | {"signature": {"split": pool.split, "case": pool.case, **kind.signature(place)}}
 
 
 def _mapped(mapping: Any, vectors: np.ndarray, folder: Path) -> np.ndarray:

@@ -89,7 +89,7 @@ class Score(Scoring):
 
     @property
     def slug(self) -> str:
-        return self.shards[0].model.kind.tag + self.shards[0].model.slug
+        return self.shards[0].slug
 
     def keyed(self) -> dict[str, Any]:
         shards = {f"shard{each.shard}": each for each in self.shards}

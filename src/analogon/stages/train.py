@@ -10,14 +10,13 @@ import pyarrow.parquet as pq
 lazy import torch
 
 from analogon.digests import fingerprint
-from analogon.errors import AnalogonError
 from analogon.evaluation.retrieval.space import Space
 from analogon.models.recipes import SolverTraining, Training
 from analogon.models.trained import write_card
 from analogon.stages.data import Data
 from analogon.stages.embed import Embedding
 from analogon.store.stage import Cost, Facts, Job, Read, Sizes, Weights
-lazy from analogon.models.placement import choose_device
+lazy from analogon.models.placement import choose_device, require_gpus
 lazy from analogon.models.trained_solver import new_solver
 lazy from analogon.training.loop import train
 lazy from analogon.training.processes import run_in_processes
@@ -65,8 +64,7 @@ class Train[T: Training](Weights):
         return Cost(operations / self.gpus, seconds, self.training.precision, 5, self.gpus)
 
     def build(self, job: Job) -> Facts:
-        if choose_device(job.device).type == "cuda" and (count := torch.cuda.device_count()) < self.gpus:
-            raise AnalogonError(f"'gpus' is {self.gpus}, but this job sees {count}. Lower it.")
+        require_gpus(choose_device(job.device), self.gpus)
         return self._train(job) if self.gpus == 1 else run_in_processes(partial(self._train, job), self.gpus)
 
     def _train(self, job: Job) -> Facts:

@@ -29,16 +29,13 @@ class TrainT5[T: Training](Train[T]):
     def slug(self) -> str:
         return self.model.slug
 
-    def start(self, job: Job) -> dict[str, str]:
-        """The signature of the training that its model has had."""
-        return (read_card(self.model.locate(job)[0]) or {}).get("signature", {})
-
     def shortfalls(self, job: Job, task: Task, seen: int) -> set[str]:
-        earlier = filter(None, self.start(job).get("reduced", "").split("+"))
-        return {*self.own_shortfalls(job, task, seen), *earlier, *["model"] * (task.width < _BASE_WIDTH)}
-
-    def own_shortfalls(self, job: Job, task: Task, seen: int) -> set[str]:
-        return super().shortfalls(job, task, seen)
+        start = (read_card(self.model.locate(job)[0]) or {}).get("signature", {})
+        short = {*start.get("reduced", "").split("+"), "model" * (task.width < _BASE_WIDTH)}
+        if isinstance(self.training, Warmup):
+            return (short | {"warmup" * (seen < Warmup().steps * Warmup().batch_size)}) - {""}
+        is_cold = isinstance(self.training, EndToEndTraining) and not start
+        return (short | super().shortfalls(job, task, seen) | {"warmup" * is_cold}) - {""}
 
     def cost(self, sizes: Sizes) -> Cost:
         training, examples = self.training, self.examples(sizes)
@@ -64,9 +61,6 @@ class TrainEndToEnd(TrainT5[EndToEndTraining]):
     @property
     def slug(self) -> str:
         return f"{self.training.solver}-{self.model.slug}"
-
-    def own_shortfalls(self, job: Job, task: Task, seen: int) -> set[str]:
-        return super().own_shortfalls(job, task, seen) | (set() if self.start(job) else {"warmup"})
 
     def task(self, job: Job) -> Task:
         training, (t5, tokenizer) = self.training, load_t5(self.model.locate(job)[0])
@@ -116,9 +110,6 @@ class WarmUp(TrainT5[Warmup]):
 
     def keyed(self) -> dict[str, Any]:
         return super().keyed() | {"task": "autoencoder"}
-
-    def own_shortfalls(self, job: Job, task: Task, seen: int) -> set[str]:
-        return {"warmup"} if seen < Warmup().steps * Warmup().batch_size else set()
 
     def cost(self, sizes: Sizes) -> Cost:
         examples = self.training.steps * self.training.batch_size

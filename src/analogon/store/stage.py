@@ -135,6 +135,8 @@ class Stage:
         """By the names that the store knows them by."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
+    _keyed = cached_property(lambda self: self.keyed())  # it may read files
+
     @cached_property
     def models(self) -> list[Model]:
         return [value for value in self._keyed.values() if isinstance(value, Model)]
@@ -168,10 +170,6 @@ class Stage:
     @property
     def key(self) -> str:
         return self.name[-16:]
-
-    @cached_property
-    def _keyed(self) -> dict[str, Any]:
-        return self.keyed()
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
         for role, value in self._keyed.items():

@@ -91,9 +91,7 @@ class Store:
                         self._run(stage, job, identity)
             (target / MARKER).touch()
         except OSError as error:
-            raise AnalogonError(
-                f"Cannot build {target}: {error}. Finished results are kept; put that right and run again."
-            ) from error
+            raise AnalogonError(f"Cannot build {target}: {error}. Put that right, and run again.") from error
         return self[stage]
 
     def _inputs(self, stage: Stage) -> dict[str, Stored]:
@@ -123,7 +121,7 @@ class Store:
                 facts = kin.adopt(twin, inputs, job.out) | ({"watched": watched} if watched else {})
             else:
                 facts = self._make(stage, replace(job, kin=tuple(others)))
-            write_manifest(job.out, stage.recipe, inputs.values(), facts, identity)
+            write_manifest(job.out, stage.recipe, [*inputs.values()], facts, identity)
             _publish(job.out, self[stage].path)
         except Exception:
             if not self[stage].is_final():  # else a second writer finished first, and cleared `work`

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -70,9 +69,7 @@ class Stored:
         return self.is_whole() and not self.facts.get("provisional") and is_unchanged(self.watched)
 
 
-def write_manifest(
-    out: Path, recipe: dict, inputs: Collection[Stored], facts: dict, identity: str | None
-) -> None:
+def write_manifest(out: Path, recipe: dict, inputs: list[Stored], facts: dict, identity: str | None) -> None:
     """An artefact has its inputs' signatures, notes and watched files, as well as its own."""
     signature: dict[str, str] = {}
     notes: list[str] = []

@@ -63,7 +63,6 @@ def plan(config: Config) -> Plan:
         for sweep in config.sweeps
         for dataset in sweep.datasets
         for task in sweep.tasks
-        if task.has_work
         for cell in task.cells(planner, dataset)
     }
     return Plan(config, tuple(cells.values()))

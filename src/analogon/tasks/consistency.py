@@ -33,12 +33,8 @@ class Consistency(OfEncoders):
 
     pcs: bool = about(True, "Whether to measure PCS, OCS and `nearest_is_b`")
 
-    @property
-    def has_work(self) -> bool:
-        return self.pcs
-
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
-        for encoder, seed, items, options in self.embedded(planner, dataset):
+        for encoder, seed, items, options in self.embedded(planner, dataset) if self.pcs else ():
             labels: dict = {"dataset": dataset, "encoder": encoder, "options": options}
             stage = Pcs(planner.data(dataset), self.split, items, self.case)
             labels["seed"] = seed if encoder in planner.config.trained else None
@@ -47,11 +43,7 @@ class Consistency(OfEncoders):
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
         """The SATS paper's Table 4."""
-        groups = [(row, row["group"]) for row in rows if row["level"] != "relation"]
-        values = [
-            (r, "all (category)" if (r["level"], g) == ("category", "all") else g, r["pcs"])
-            for r, g in groups
-        ]
+        values = [(row, _column(row), row["pcs"]) for row in rows if row["level"] != "relation"]
         columns = sorted({column for _, column, _ in values}, key=lambda name: (name == "all", name))
         yield pivot("table4", "Pairing consistency (PCS)", "overall", columns, values)
         for level in LEVELS[1:]:
@@ -69,3 +61,7 @@ class Consistency(OfEncoders):
         ]
         beside = [plots.pcs_against_accuracy(board, other) for other in scored[:1]]
         return [*beside, plots.heat_map(board, "", "pcs")]
+
+
+def _column(row: Row) -> str:
+    return "all (category)" if (row["level"], row["group"]) == ("category", "all") else row["group"]

@@ -47,8 +47,5 @@ class Planner:
             return Distractors(data, Local.of(given.file))
         model = None if given.neighbours == "spelling" else self.model("encoders", given.neighbours)
         if model and not isinstance(model.kind, WordTable):
-            raise AnalogonError(
-                f"Distractors take their neighbours from 'spelling' or from a word-vector file, and "
-                f"'{given.neighbours}' is neither."
-            )
+            raise AnalogonError(f"'neighbours' is spelling or a word-vector file, not '{given.neighbours}'.")
         return Distractors(data, None, given.seed, given.per_kind, Vectors(model) if model else None)

@@ -61,10 +61,6 @@ class Retrieval(OfEncoders):
     solvers: list[str] | None = about(None, "By default 3cosadd, or an end-to-end model's own. `[]` is none")
     candidates: list[Candidates] = about([*CANDIDATE_SETS], "What else may be chosen", min_length=1)
 
-    @property
-    def has_work(self) -> bool:
-        return self.solvers != []
-
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
         for encoder, seed, items, options in self.embedded(planner, dataset):
             distractors = self.embedding(items.model, planner.distractors(dataset))
@@ -81,23 +77,21 @@ class Retrieval(OfEncoders):
                     yield Cell(Retrieval, labels | {"candidates": stage.candidates} | more, stage)
 
     def _solvers(self, planner: Planner, name: str, encoder: Model) -> list[tuple[str, Model[SolverKind]]]:
-        recipe, weights = planner.config.trained.get(name), encoder.weights
+        recipe, weights, listed = planner.config.trained.get(name), encoder.weights, self.solvers
         card = read_card(weights.path) if isinstance(weights, Local) else None
         if isinstance(recipe, EndToEndTraining):
             own = recipe.solver
         elif card and card["task"] == "end-to-end":
             own = card["solver"]
         else:
-            return [(each, planner.model("solvers", each)) for each in self._listed("3cosadd")]
-        if stray := [each for each in self._listed(own) if each != own]:
+            names = ["3cosadd"] if listed is None else listed
+            return [(each, planner.model("solvers", each)) for each in names]
+        if stray := [each for each in listed or () if each != own]:
             raise AnalogonError(
                 f"'{name}' was trained with its own solver, '{own}', and cannot take '{stray[0]}'. "
                 "List it in a sweep with no 'solvers'."
             )
-        return [(own, planner.model("solvers", own, weights)) for _ in self._listed(own)]
-
-    def _listed(self, default: str) -> list[str]:
-        return [default] if self.solvers is None else self.solvers
+        return [] if listed == [] else [(own, planner.model("solvers", own, weights))]
 
     def _stages(
         self, planner: Planner, dataset: str, items: Embedding, distractors: Embedding, solver: Model

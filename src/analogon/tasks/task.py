@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import NonNegativeInt
 
 from analogon.report.results import Reported
-from analogon.settings import Settings, about
+from analogon.settings import about
 from analogon.stages.data import OfSplit
 from analogon.tasks.planner import Planner
 
@@ -21,7 +21,7 @@ class Cell:
     stage: OfSplit
 
 
-class Task(Reported, Settings):
+class Task(Reported):
     command: ClassVar[str]
     sweep_only: ClassVar[tuple[str, ...]] = ()  # the keys that its command does not take
     alone: ClassVar[dict[str, Any]] = {}  # the keys that keep other tasks out of its command
@@ -30,10 +30,6 @@ class Task(Reported, Settings):
         None, "The relations that are asked. By default test, if the set has splits"
     )
     seeds: list[NonNegativeInt] = about([0], "For training and sampling", min_length=1)
-
-    @property
-    def has_work(self) -> bool:
-        return True
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
         raise NotImplementedError

@@ -1,7 +1,6 @@
 """Training a solver on an encoder's fixed vectors."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ from torch.nn.functional import cosine_similarity, normalize
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
-from analogon.evaluation.intervals import by_relation
 from analogon.evaluation.retrieval.outcomes import TOP
 from analogon.evaluation.retrieval.ranks import Vectors, rank
 from analogon.evaluation.retrieval.space import Space
@@ -89,7 +87,7 @@ class SolverTask(Task):
         rivals = np.zeros(len(numbers), dtype=np.int64)
         for pool in (None, *self.pools):
             if len(left := np.flatnonzero(rivals < TOP)):
-                asked = _only(self.held_out, numbers[left])
+                asked = self.held_out.only(numbers[left])
                 ranks = rank(asked, self.space, _replay(predicted[left]), pool, kept=1)
                 rivals[left] += ranks.above[:, 1] + (ranks.premises_above if pool is None else 0)
         return rivals
@@ -112,14 +110,6 @@ def _closest_first(distractors: Vectors, texts: Tensor) -> list[Vectors]:
     for some in texts.split(_AT_ONCE):
         close[(some @ pool.T).topk(min(_CLOSEST, len(pool))).indices] = True
     return [distractors[chosen] for chosen in (close, ~close) if chosen.any()]
-
-
-def _only(analogies: AnalogySet, numbers: Examples) -> AnalogySet:
-    chosen = np.zeros(len(analogies), dtype=bool)
-    chosen[numbers] = True
-    masks = by_relation(analogies, chosen)
-    relations = (replace(r, listed=r.questions[m]) for r, m in zip(analogies.relations, masks, strict=True))
-    return replace(analogies, relations=tuple(relation for relation in relations if len(relation)))
 
 
 def _replay(predicted: Vectors) -> Solver:

@@ -119,9 +119,8 @@ def _with_examples(
 def _check(probes: Probes, analogies: int, width: int) -> None:
     """Compiled code checks no bounds, and a user's solver may have made these."""
     shapes = (probes.vectors.shape[1:], probes.rows.shape, probes.coefficients.shape)
-    if shapes != ((width,), (analogies, 3), (analogies, 2)) or not (
-        0 <= probes.rows.min() <= probes.rows.max() < len(probes.vectors)
-    ):
+    fits = shapes == ((width,), (analogies, 3), (analogies, 2))
+    if not (fits and 0 <= probes.rows.min() <= probes.rows.max() < len(probes.vectors)):
         raise AnalogonError(f"The solver's probes do not fit {analogies} analogies of width {width}.")
     if not (np.isfinite(probes.vectors).all() and np.isfinite(probes.coefficients).all()):
         raise AnalogonError("The solver returned NaN or infinity.")

@@ -47,12 +47,10 @@ def rerank(outcomes: Outcomes, reading: Reading, rescore: Callable[[Shortlists],
         scores[group] = rescore(lists)
     answer = is_answer(outcomes)
     bar = np.where(answer, scores, -np.inf).max(axis=1, keepdims=True) - SAME_SCORE
-    rank = np.where(answer.any(axis=1), (scores >= bar).sum(axis=1), outcomes.rank)
+    rank = np.where(answer.any(axis=1), (scores >= bar).sum(axis=1, dtype=np.int32), outcomes.rank)
     tied = answer.any(axis=1) & (rank > 1) & ~(scores > bar + 2 * SAME_SCORE).any(axis=1)
     # The answer gives up its margin, so that it comes after the rivals that tie with it.
     order = np.lexsort((answer, -np.where(answer, bar, scores)), axis=1)[:, :TOP]
     best = partial(np.take_along_axis, indices=order, axis=1)
     top, made_up = best(outcomes.top), best(outcomes.top_is_distractor)
-    return Outcomes(
-        outcomes.known, rank.astype(np.int32), top, best(scores), made_up, outcomes.premises, tied
-    )
+    return Outcomes(outcomes.known, rank, top, best(scores), made_up, outcomes.premises, tied)

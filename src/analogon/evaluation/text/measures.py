@@ -113,12 +113,13 @@ def _word_errors(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int6
     wanted: Any = [list(words_for(texts)(text)) for _, texts in cases for text in texts]
     given: Any = [list(words_for(texts)(answer)) for answer, texts in cases for _ in texts]
     aligned = jiwer.process_words(wanted, given, *[jiwer.Compose([])] * 2).alignments
-    wrong = ([chunk for chunk in chunks if chunk.type != "equal"] for chunks in aligned)
-    errors = (
-        sum(max(x.ref_end_idx - x.ref_start_idx, x.hyp_end_idx - x.hyp_start_idx) for x in w) for w in wrong
-    )
+    errors = (sum(_span(chunk) for chunk in chunks if chunk.type != "equal") for chunks in aligned)
     found = zip(errors, map(len, wanted), strict=True)
     return np.array([min(islice(found, len(texts))) for _, texts in cases])
+
+
+def _span(chunk: jiwer.AlignmentChunk) -> int:
+    return max(chunk.ref_end_idx - chunk.ref_start_idx, chunk.hyp_end_idx - chunk.hyp_start_idx)
 
 
 def _ngram_counts(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int64]:

@@ -66,7 +66,7 @@ class Question:
         self._numbers, self._end = {each: n for n, each in enumerate(forms)}, len(forms)
         self._vectors = np.stack([lexicon.vector(piece) for piece in forms.values()])
         a, b, c = ([self._numbers[word(piece)] for piece in text] for text in texts)
-        self._a, self._b, self._c = (np.array([*text, self._end]) for text in (a, b, c))
+        self._b, self._c = (np.array([*text, self._end]) for text in (b, c))
         self._alike = np.pad(self._vectors @ self._vectors.T, (0, 1))
         script = describe(a, b)
         self._drafts = draft(a, b, c, script, self._alike[:-1, :-1])
