@@ -11,7 +11,7 @@ run: .venv/.installed
 	$(BIN)/analogon run
 
 test: .venv/.installed-test
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-cluster: .venv/.installed-test
 	$(BIN)/pytest tests/cluster -m cluster

@@ -5,7 +5,7 @@ dependencies:
   - python=3.15
   - pip
   - pip:
-      - accelerate>=1.16
+      - accelerate>=1.16,<2
       - datasets>=5.2
       - filelock>=4.7
       - FrEIA>=0.2
@@ -36,10 +36,10 @@ dependencies:
       - sentencepiece>=0.2.3
       - sentencex>=1.0.32
       - threadpoolctl>=3.8
-      - torch>=2.16
+      - torch>=2.16,<3
       - tqdm>=4.70.2
       - transformers>=5.27.1
       - vl-convert-python>=1.9
       - xxhash>=4.1
       - bitsandbytes>=0.51
-      - deepspeed>=0.20.4
+      - deepspeed>=0.20.4,<0.21

@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from analogon.generators.stepping import Request, source_states
 from analogon.models import onednn
-from analogon.models.threads import side_by_side
+from analogon.models.threads import is_dispatched, side_by_side
 
 type Map = Callable[[Tensor], Tensor]
 
@@ -31,7 +31,7 @@ def suits(model: Any) -> bool:
         type(model).__name__ == "T5ForConditionalGeneration"
         and model.dtype in (torch.float32, torch.bfloat16)
         and all(type(m) is nn.Linear or not isinstance(m, nn.Linear) for m in model.modules())
-        and not any(hasattr(m, "_hf_hook") or hasattr(m, "base_layer") for m in model.modules())
+        and not any(is_dispatched(m) or hasattr(m, "base_layer") for m in model.modules())
         and {(p.device, p.dtype) for p in model.parameters()} == {(model.device, model.dtype)}
     )
 

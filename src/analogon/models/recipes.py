@@ -51,7 +51,7 @@ _WIKIPEDIA = HubCorpus.model_construct(dataset="olm/olm-wikipedia-20221220")
 
 
 class Warmup(Training):
-    corpora: tuple[str | HubCorpus, ...] = about((_REDDIT, _WIKIPEDIA), "The paper's", min_length=1)
+    corpora: tuple[str | HubCorpus, ...] = about((_REDDIT, _WIKIPEDIA), "Else the paper's", min_length=1)
     language: str = about("en", "For splitting sentences")
     max_tokens: PositiveInt = about(499, "Longer sentences are counted and left out")
     batch_size: PositiveInt = 72

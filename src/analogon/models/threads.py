@@ -12,10 +12,15 @@ SHORT = 512
 _KNOWN = ("analogon", "sentence_transformers", "torch", "transformers")
 
 
+def is_dispatched(module: torch.nn.Module) -> bool:
+    """Whether accelerate moves its weights or its inputs at each call."""
+    return hasattr(module, "_hf_hook")
+
+
 def may_share(model: torch.nn.Module, run: Callable[[list[str]], object]) -> bool:
     """Whether threads can use `model` at once: it is known code on a CPU, which keeps nothing of a `run`."""
     if not all(weights.is_cpu for weights in model.parameters()) or any(
-        type(part).__module__.partition(".")[0] not in _KNOWN or hasattr(part, "_hf_hook")
+        type(part).__module__.partition(".")[0] not in _KNOWN or is_dispatched(part)
         for part in model.modules()
     ):
         return False

@@ -20,9 +20,9 @@ from analogon.tasks.task import Task, options_label
 
 
 class OfEncoders(Task):
-    encoders: list[str] = about([], "Names, or what the command line takes")
+    encoders: list[str] = about([], "By name, or as on the command line")
     case: Literal["exact", "fold"] | None = about(
-        None, "By default fold among a vocabulary, unless that merges two of the set's words"
+        None, "How texts are compared. By default fold among a vocabulary, unless that merges two words"
     )
     vocabulary: Literal["own", "set"] | None = about(
         None, "The words that word vectors compete among. By default own, or set beside other encoders"

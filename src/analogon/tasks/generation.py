@@ -51,7 +51,7 @@ class Generation(Task):
         Metric("ceiling", "Ceiling"),
     )
 
-    generators: list[str] = about([], "Names, or what the command line takes. copy-c is always added")
+    generators: list[str] = about([], "By name, or as on the command line. copy-c is always added")
     sample: PositiveInt | None = about(None, "Answer this many analogies, spread evenly over the relations")
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:

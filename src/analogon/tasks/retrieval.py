@@ -58,8 +58,8 @@ class Retrieval(OfEncoders):
         Metric("is_distractor", "", lambda of: of.top_is_distractor[:, 0], usual=0),
     )
 
-    solvers: list[str] | None = about(None, "By default 3cosadd, or an end-to-end model's own. `[]` is none")
-    candidates: list[Candidates] = about([*CANDIDATE_SETS], "What else may be chosen", min_length=1)
+    solvers: list[str] | None = about(None, "By default 3cosadd, or an end-to-end model's own. May be `[]`")
+    candidates: list[Candidates] = about([*CANDIDATE_SETS], "The sets of candidates", min_length=1)
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
         for encoder, seed, items, options in self.embedded(planner, dataset):

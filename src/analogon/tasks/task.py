@@ -29,7 +29,7 @@ class Task(Reported):
     split: Literal["train", "validation", "test", "all"] | None = about(
         None, "The relations that are asked. By default test, if the set has splits"
     )
-    seeds: list[NonNegativeInt] = about([0], "For training and sampling", min_length=1)
+    seeds: list[NonNegativeInt] = about([0], "Seeds training and sampling", min_length=1)
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
         raise NotImplementedError
