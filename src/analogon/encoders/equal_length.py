@@ -163,7 +163,7 @@ def load_plain(folder: Path, trusted: bool) -> tuple[Any, Any]:
     options = {"dtype": torch.float32, "trust_remote_code": trusted, "output_loading_info": True}
     model, report = kind.from_pretrained(folder, **options)
     if absent := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "decoder."))):
-        raise AnalogonError(f"The model in {folder} lacks {len(absent)} weights, such as {absent[0]}.")
+        raise AnalogonError(f"{folder} lacks {len(absent)} weights, which would be random: {absent[0]}, …")
     if hasattr(model, "decoder") and config.is_encoder_decoder:
         model = model.get_encoder()
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trusted)

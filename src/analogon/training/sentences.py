@@ -39,7 +39,9 @@ def documents(dataset: str, column: str, subset: str | None, split: str, revisio
         rows = load_dataset(dataset, subset, split=split, revision=revision, streaming=True)
         for row in rows:
             if not isinstance(row.get(column, 0), str | None):
-                raise AnalogonError(f"'{dataset}' has no text column '{column}'. It has: {', '.join(row)}.")
+                raise AnalogonError(
+                    f"'{dataset}' has no text column '{column}'. Name one of: {', '.join(row)}."
+                )
             yield row[column] or ""
     except AnalogonError:
         raise
