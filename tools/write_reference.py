@@ -18,7 +18,7 @@ from analogon.options import leaves
 from analogon.settings import Settings
 
 PAGE = Path(__file__).parents[1] / "config/README.md"
-_RECIPES = {
+_RECIPES: dict[str, type[Settings]] = {
     "Solvers": SolverTraining,
     "`seq2seq`": Seq2SeqTraining,
     "`warmup`": Warmup,
@@ -52,10 +52,10 @@ def _settings(model: type[Settings]) -> str:
 
 
 def _kinds(key: str) -> str:
-    registry, takers = REGISTRIES[key], defaultdict(list)
+    registry, takers = REGISTRIES[key], defaultdict[tuple[str, str, str], list[str]](list)
     for kind in registry.kinds:
         for name, field in list(kind.model_fields.items())[1:]:
-            inherited = (base.model_fields[name] for base in kind.__mro__[1:] if name in _fields(base))
+            inherited = (_fields(base)[name] for base in kind.__mro__[1:] if name in _fields(base))
             names = (each if " " in each else f"`{each}`" for each in kind.names)
             takers[name, _default(field), _meaning(field, *list(inherited)[: not field.description])] += names
     every = sum(len(kind.names) for kind in registry.kinds)

@@ -2,15 +2,16 @@
 
 import json
 import os
+from annotationlib import Format
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter, signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+lazy import pyarrow.parquet as pq
 
 from analogon.config.definitions import REGISTRIES
 from analogon.config.schema import Config, keywords, parse_config
@@ -49,13 +50,13 @@ def _taking[F: Callable[..., pa.Table]](task: type[Task]) -> Callable[[F], F]:
     """Show `help` and editors which keywords the schema gives a function."""
 
     def sign(verb: Any) -> Any:
-        *own, _ = signature(verb).parameters.values()
+        given = signature(verb, annotation_format=Format.STRING)  # which imports nothing
         more = [
             Parameter(name, Parameter.KEYWORD_ONLY, default=field.default, annotation=field.annotation)
             for name, field in keywords(task).items()
-            if name not in signature(verb).parameters
+            if name not in given.parameters
         ]
-        verb.__signature__ = signature(verb).replace(parameters=[*own, *more])
+        verb.__signature__ = given.replace(parameters=[*list(given.parameters.values())[:-1], *more])
         return verb
 
     return sign

@@ -15,8 +15,9 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from analogon import imports
 from analogon.errors import AnalogonError, listed
-from analogon.imports import find, is_installed, needed
+from analogon.imports import is_installed, needed
 
 _FACTORY = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
@@ -30,11 +31,11 @@ def is_factory(name: str) -> bool:
 
 def source_files(name: str) -> tuple[Path, dict[str, Path]]:
     """The file of a factory's module, and the user's other modules that it needs. None of them is run."""
-    module, finder = name.partition(":")[0], _Finder(name)
-    spec = find(module, finder.find_spec)
+    module, own = name.partition(":")[0], _Finder(name)
+    spec = imports.finder(own.find_spec)(module)
     if spec is None or spec.origin is None or not spec.has_location:
         raise AnalogonError(f"Cannot find the module '{module}' of '{name}'. Install it, or run beside it.")
-    others = needed(module, finder.find_own)
+    others = needed(module, imports.finder(own.find_own))
     others.pop(module, None)
     return Path(spec.origin), others
 

@@ -14,25 +14,28 @@ _PYTHON = Path(ast.__file__).parent
 type FindTop = Callable[[str], ModuleSpec | None]
 
 
-def find(module: str, find_top: FindTop) -> ModuleSpec | None:
-    top, *rest = module.split(".")
-    spec = find_top(top)
-    for part in rest:
-        within = spec.submodule_search_locations if spec else None
-        spec = PathFinder.find_spec(part, list(within)) if within else None
-    return spec
+def finder(find_top: FindTop) -> FindTop:
+    """It finds a module at any depth, and looks for each once."""
+
+    @cache
+    def find(module: str) -> ModuleSpec | None:
+        parent, _, name = module.rpartition(".")
+        within = spec.submodule_search_locations if parent and (spec := find(parent)) else None
+        return PathFinder.find_spec(name, list(within)) if within else None if parent else find_top(name)
+
+    return find
 
 
-def needed(module: str, find_top: FindTop, apart: str = "") -> dict[str, Path]:
-    """The module and all that it imports, at any depth, within the packages that `find_top` finds."""
+def needed(module: str, find: FindTop, apart: str = "") -> dict[str, Path]:
+    """The module and all that it imports, at any depth, within the packages that `find` finds."""
     files: dict[str, Path] = {}
-    waiting, seen, find_top = [module], {"", apart}, cache(find_top)
+    waiting, seen = [module], {"", apart}
     while waiting:
         if (name := waiting.pop()) in seen:
             continue
         seen.add(name)
         waiting.append(name.rpartition(".")[0])
-        if (spec := find(name, find_top)) and spec.has_location and spec.origin:
+        if (spec := find(name)) and spec.has_location and spec.origin:
             files[name] = Path(spec.origin)
             waiting += imported_by(name, files[name])
     return dict(sorted(files.items()))

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-import pyarrow as pa
-
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.metrics import Measured
 
@@ -76,7 +74,7 @@ class CellFiles:
 @dataclass(frozen=True)
 class Results:
     name: str
-    rows: Mapping[type[Reported], pa.Table]  # a table has no columns if no cell of its task finished
+    rows: Mapping[type[Reported], Any]  # an Arrow table, with no columns if no cell of its task finished
     cells: tuple[CellFiles, ...] = ()
 
     def missing(self, task: type[Reported] | None = None) -> list[CellFiles]:

@@ -7,7 +7,7 @@ from math import nan
 from statistics import fmean, stdev
 from typing import Any
 
-import pyarrow as pa
+lazy import pyarrow as pa
 
 from analogon.data import fitted
 from analogon.report.results import Reported, Results

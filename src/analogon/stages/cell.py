@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
 from analogon.evaluation.metrics import Measured
@@ -25,7 +25,7 @@ lazy from analogon.evaluation.retrieval.reranking import Reading, rerank
 _NEAR = [f"distractor of {term}" for term in "dabc"]
 LANDINGS = ("d", *"abc", *_NEAR, "other distractor", "other", "unknown word")
 _EACH = {"analogy": "int32", **dict.fromkeys(("relation", *"abcd"), "string"), "rank": "int32"}
-_EACH = pa.schema(_EACH | dict.fromkeys(["landed", *(f"top{k + 1}" for k in range(TOP))], "string"))
+_EACH |= dict.fromkeys(["landed", *(f"top{k + 1}" for k in range(TOP))], "string")
 _SPELLED_AT_ONCE = 65_536  # analogies: their texts take many times the memory of their numbers
 
 
@@ -76,7 +76,7 @@ class Accuracy(OfSplit):
             for row in accuracy_rows(analogies, outcomes, self.task.metrics, self.oov == "skip", partly)
         ]
         pq.write_table(pa.Table.from_pylist(rows), job.out / "rows.parquet")
-        with pq.ParquetWriter(job.out / "analogies.parquet", _EACH, compression="zstd") as file:
+        with pq.ParquetWriter(job.out / "analogies.parquet", pa.schema(_EACH), compression="zstd") as file:
             for part in self._each_analogy(job, analogies, outcomes):
                 file.write_table(part)
         counted, case = outcomes.known | (self.oov == "miss"), items.manifest["signature"]["case"]
@@ -130,7 +130,7 @@ class Accuracy(OfSplit):
                 pa.array(LANDINGS).take(landed[part]),
                 *(texts.take(pa.array(places[part, k], mask=absent[:, k])) for k in range(TOP)),
             ]
-            yield pa.table(columns, schema=_EACH)
+            yield pa.table(columns, schema=pa.schema(_EACH))
 
 
 def _note_coverage(known: np.ndarray, partly: np.ndarray, oov: str) -> None:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from analogon.data.words import spelling_key, split_words
 from analogon.digests import Local
@@ -14,7 +14,7 @@ from analogon.store.stage import Facts, Job, Stage
 lazy from analogon.data.distractors import Distractor, make_distractors, spelling_neighbours, words_of
 lazy from analogon.data.text import read_lines
 
-_SCHEMA = pa.schema({"text": pa.string(), "source": pa.int32(), "kind": pa.string()})
+_SCHEMA = {"text": "string", "source": "int32", "kind": "string"}
 
 
 class Distractors(Stage):
@@ -38,7 +38,7 @@ class Distractors(Stage):
 
     def build(self, job: Job) -> Facts:
         made, source = self._make(job)
-        table = pa.Table.from_pylist([vars(each) for each in made], _SCHEMA)
+        table = pa.Table.from_pylist([vars(each) for each in made], pa.schema(_SCHEMA))
         pq.write_table(table, job.out / "texts.parquet")
         words = sum(len(split_words(each.text)) for each in made)
         return {"texts": len(made), "words": words, "signature": {"distractors": source}}

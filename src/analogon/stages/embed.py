@@ -7,7 +7,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-import pyarrow.parquet as pq
+lazy import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
 from analogon.digests import fingerprint

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from analogon.data.sample import Analogy, sample, spell_out
 from analogon.data.words import nfc
@@ -26,7 +26,7 @@ lazy from analogon.training.processes import run_in_processes
 
 OUTPUTS = "outputs.parquet"
 CHUNK = 256
-SCHEMA = pa.schema({"analogy": "int64", "output": "string", "truncated": "bool", "ceiling": "bool"})
+SCHEMA = {"analogy": "int64", "output": "string", "truncated": "bool", "ceiling": "bool"}
 _PROMPT_TOKENS = 500
 
 
@@ -96,7 +96,7 @@ class Generate(Generating, OfSplit):
         indices = range(self.shard, -(-len(numbers) // CHUNK), kind.shards)
         chunks = {index: numbers[index * CHUNK : (index + 1) * CHUNK] for index in indices}
         if not chunks:
-            _keep(SCHEMA.empty_table(), job, job.out / OUTPUTS)
+            _keep(pa.schema(SCHEMA).empty_table(), job, job.out / OUTPUTS)
             return {"analogies": 0}
         # Looked up before the model loads, so that every rank finds the same.
         tables = {index: _kept(job.work / f"chunk-{index}.parquet") for index in chunks}
@@ -110,7 +110,7 @@ class Generate(Generating, OfSplit):
             for index in [index for index, table in tables.items() if table is None]:
                 seed = int(np.random.SeedSequence([self.seed, index]).generate_state(1)[0])
                 columns = _answer(generator, spell_out(analogies, chunks[index]), seed)
-                tables[index] = pa.table({"analogy": chunks[index], **columns}, SCHEMA)
+                tables[index] = pa.table({"analogy": chunks[index], **columns}, pa.schema(SCHEMA))
                 _keep(tables[index], job, job.work / f"chunk-{index}.parquet")
                 bar.update(len(chunks[index]))
         _keep(pa.concat_tables(tables.values()), job, job.out / OUTPUTS)

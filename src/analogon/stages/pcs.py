@@ -1,8 +1,8 @@
 """Measuring how parallel one encoder's offsets are."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from analogon.notes import note
 from analogon.stages.pool import OfPool, likeness, nothing_known

@@ -6,8 +6,8 @@ from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from analogon.evaluation.retrieval.outcomes import TOP
 from analogon.solvers.protocol import SolverKind

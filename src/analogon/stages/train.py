@@ -5,8 +5,8 @@ from functools import partial
 from math import inf
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 lazy import torch
 
 from analogon.digests import fingerprint

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any, ClassVar, dataclass_transform
 
 from analogon.digests import Local, digest, fingerprint
-from analogon.imports import PACKAGE, needed
+from analogon.imports import PACKAGE, finder, needed
 from analogon.kinds import Kind, Place
 from analogon.store.stored import Stored
 lazy from analogon.data.analogies import AnalogySet
+
+_find = finder({PACKAGE.name: PathFinder.find_spec(PACKAGE.name, [str(PACKAGE.parent)])}.get)
 
 type Facts = dict[str, Any]  # for the manifest. Its "signature" is laid over those of the inputs
 type Read = Callable[[Stage], AnalogySet]
@@ -205,9 +207,8 @@ def slugify(text: str) -> str:
 @cache
 def code_version(module: str) -> str:
     """A digest of a module of this package, of all that it imports from it, and of the data files beside them."""
-    package = PathFinder.find_spec(PACKAGE.name, [str(PACKAGE.parent)])
     # The package's own __init__ only hands out the API, which imports everything.
-    sources = needed(module, {PACKAGE.name: package}.get, apart=PACKAGE.name).values()
+    sources = needed(module, _find, apart=PACKAGE.name).values()
     folders = {each.parent for each in sources}
     beside = {file for folder in folders for file in folder.glob("[!.]*.*") if file.suffix != ".py"}
     return fingerprint([digest(file) for file in sorted({*sources, *beside})])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import filterfalse
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+lazy from filelock import FileLock, Timeout
 
 from analogon.digests import digest, fingerprint
 from analogon.errors import AnalogonError

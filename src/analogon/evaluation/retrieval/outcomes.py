@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 # A candidate ties with the answer if their unit vectors, or their float64 scores, are this close.
 SAME_VECTOR, SAME_SCORE = 1e-6, 1e-12

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import islice
+from itertools import batched, islice
 from operator import attrgetter, eq
 from types import SimpleNamespace
 from typing import Any, cast
@@ -110,12 +110,15 @@ def _meteor(cases: Sequence[Case], words_for: WordsFor, synonyms: Any) -> NDArra
 def _word_errors(cases: Sequence[Case], splitting: Splitting) -> NDArray[np.int64]:
     """(cases, 2): jiwer's errors against the nearest reference, and its length."""
     words_for = _words_for(splitting, cache(lambda text: jiwer.wer_default(text)[0]), cache(cut_words))
-    wanted: Any = [list(words_for(texts)(text)) for _, texts in cases for text in texts]
-    given: Any = [list(words_for(texts)(answer)) for answer, texts in cases for _ in texts]
-    aligned = jiwer.process_words(wanted, given, *[jiwer.Compose([])] * 2).alignments
-    errors = (sum(_span(chunk) for chunk in chunks if chunk.type != "equal") for chunks in aligned)
-    found = zip(errors, map(len, wanted), strict=True)
-    return np.array([min(islice(found, len(texts))) for _, texts in cases])
+    plain, rows = jiwer.Compose([]), []
+    for some in batched(cases, 256, strict=False):  # its alignments are many small objects
+        wanted: Any = [list(words_for(texts)(text)) for _, texts in some for text in texts]
+        given: Any = [list(words_for(texts)(answer)) for answer, texts in some for _ in texts]
+        aligned = jiwer.process_words(wanted, given, plain, plain).alignments
+        errors = (sum(_span(chunk) for chunk in chunks if chunk.type != "equal") for chunks in aligned)
+        found = zip(errors, map(len, wanted), strict=True)
+        rows += [min(islice(found, len(texts))) for _, texts in some]
+    return np.array(rows)
 
 
 def _span(chunk: jiwer.AlignmentChunk) -> int:
