@@ -118,7 +118,7 @@ def _show(verb: str, first: list[str], given: dict[str, Any], as_json: bool, lis
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        for verb in _verbs.keys() & sys.argv[1:2]:
+        for verb in _verbs.keys() & sys.argv[1:3]:
             command, own, names = _verbs[verb]
             command.__signature__ = Signature([*own, *options.parameters(verb, names)])
         app(prog_name="analogon")

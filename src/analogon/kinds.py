@@ -155,7 +155,8 @@ class Registry[K: Kind]:
         if not isinstance(given, Mapping):
             return self.base.model_validate(given)
         if not isinstance(name := given.get(self.key), str):
-            return self.base.model_validate({self.key: name} if self.key in given else {})
+            known = {key for kind in self.kinds for key in kind.model_fields} - {self.key}
+            return self.base.model_validate({key: given[key] for key in given.keys() - known})
         kind, own = self.kind_of(name, given), dict(given)
         for key in given.keys() - kind.model_fields.keys():
             defaults = [each.model_fields[key].default for each in self.kinds if key in each.model_fields]

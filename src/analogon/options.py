@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from inspect import Parameter, signature
+from types import NoneType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -39,7 +40,8 @@ def parameters(command: str, names: Sequence[str]) -> Iterator[Parameter]:
         about = " ".join(dict.fromkeys(f"{field.description}." for field in own if field.description))
         default = takes[name].default if name in takes and takes[name].default else own[0].default
         about += f" One of: {choices}." * bool(choices) + f" By default {default}." * bool(default)
-        kind = next((each for each in (bool, int, float) if each in found), str)
+        takes_null = NoneType in found and default is not None
+        kind = next((each for each in (bool, int, float) if each in found and not takes_null), str)
         repeats = get_origin(own[0].annotation) is list
         yield _option(name, list[str] if repeats else kind, about + " May repeat." * repeats)
 
@@ -58,6 +60,7 @@ def arguments(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
     for key in task.systems if task else ():
         registry, takes = REGISTRIES[key], signature(getattr(api, command)).parameters
         chosen = {name: given.pop(name) for name in _settings(key) if name in given}
+        chosen |= {name: None for name, value in chosen.items() if value == "null"}
         names = given.get(registry.noun) or [takes[registry.noun].default]
         has = {name: registry.kind_of(name, chosen).model_fields for name in names}
         for name, value in chosen.items():

@@ -2,9 +2,11 @@
 
 import inspect
 import json
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import write_reference
@@ -13,6 +15,9 @@ from workflows import ROOT
 import analogon
 from analogon.config.schema import parse_config
 from analogon.errors import AnalogonError
+from analogon.generators.registry import GENERATORS
+from analogon.options import arguments
+from analogon.sweep.plan import plan
 
 IMPORTS = """
 import numpy as np
@@ -36,6 +41,8 @@ def test_the_solver_in_the_docs_needs_nothing_else_to_have_its_name_and_its_opti
     )
     assert "|solver:half-step,step=1.0|" in own["signature"]
     assert 0 < own["mrr"] == built_in["mrr"] < 1
+    # No key follows code outside the package, so nothing of it is stored.
+    assert not list(Path(os.environ["ANALOGON_RESULTS"]).glob("store/rank/half-step*"))
 
 
 def test_an_option_goes_to_the_systems_that_have_it(command, pair_folder, vector_file):
@@ -45,6 +52,28 @@ def test_an_option_goes_to_the_systems_that_have_it(command, pair_folder, vector
         ["calibrated,closeness=0.5,whitening=0.125,offset=False"],
         ["3cosmul,epsilon=0.5"],
     ]
+
+
+def test_null_turns_a_setting_off():
+    given = {"generator": ["some/model"], "separator": "null", "top_k": "null", "eta": "0.1"}
+    (generator,) = arguments("generate", given)["generator"]
+    assert GENERATORS.parse(generator).values("separator", "top_k", "eta") == {
+        "separator": None,
+        "top_k": None,
+        "eta": 0.1,
+    }
+
+
+def test_word_vectors_that_are_not_here_are_still_word_vectors():
+    config = {"encoders": {"far": {"model": "/data/cc.bin", "pooling": "fasttext"}}}
+    plan(parse_config(config | {"sweeps": [{"datasets": ["starter"], "generators": ["copy-a"]}]}))
+    with pytest.raises(AnalogonError, match="Cannot find the model"):
+        plan(parse_config(config | {"sweeps": [{"datasets": ["starter"], "encoders": ["far"]}]}))
+
+
+def test_a_misspelt_name_of_a_model_gets_its_right_one():
+    with pytest.raises(AnalogonError, match="Did you mean 'model'"):
+        parse_config({"encoders": {"e": {"modle": "x", "prompt": "y"}}})
 
 
 def test_the_keywords_are_those_that_the_docs_list():

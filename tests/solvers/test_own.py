@@ -52,6 +52,26 @@ def test_it_skips_words_without_a_vector_as_the_built_in_solver_does(pair_folder
         assert ours[name] == theirs[name]
 
 
+def test_only_the_order_of_its_scores_counts_and_it_may_write_to_its_arguments(pair_folder, vector_file):
+    class Tiny:
+        def score(self, a, b, c, candidates, examples):
+            c += b - a
+            return np.exp(40 * (c @ candidates.T - 3))
+
+    ours, theirs = (analogon.retrieve(pair_folder, vector_file, s, SETS) for s in (Tiny(), "3cosadd"))
+    assert (ours["mrr"], ours["tied"]) == (theirs["mrr"], theirs["tied"])
+
+
+def test_a_function_with_a_score_of_another_kind_is_still_a_function(pair_folder, vector_file):
+    class Regressor:
+        def __call__(self, a, b, c):
+            return b - a + c
+
+        def score(self, x, y): ...
+
+    assert analogon.retrieve(pair_folder, vector_file, Regressor())["top1"][0].as_py() == 1
+
+
 def test_one_that_asks_for_all_examples_has_seen_the_answer(pair_folder, vector_file):
     rows = analogon.retrieve(pair_folder, vector_file, [CosAvg("all"), CosAvg("others"), CosMul()])
     assert rows["saw_answer"].to_pylist()[:3] == [True, False, False]
@@ -75,6 +95,7 @@ def test_it_is_given_no_answer_among_the_other_examples(pair_folder):
         (Gives(lambda scores: scores.T[:1]), "returned shape"),
         (Gives(lambda scores: scores * np.nan), "NaN"),
         (Gives(lambda scores: scores / scores.sum(axis=1, keepdims=True)), "other candidates"),
+        (CosMul, "not a type"),
         (Gives(lambda scores: scores, "some"), "none, others or all"),
     ],
 )

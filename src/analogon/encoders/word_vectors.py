@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from analogon.encoders.protocol import EncoderKind
 from analogon.kinds import Place, Source
-from analogon.models.hub import REVISION
+from analogon.models.hub import REVISION, is_path
 from analogon.settings import about
 lazy from analogon.encoders.conversion import convert, convert_keyed_vectors
 
@@ -21,7 +21,8 @@ class WordTable(EncoderKind):
 
     @classmethod
     def claims(cls, name: str, settings: Mapping[str, Any]) -> bool:
-        return bool(settings.get("file")) or Path(name).expanduser().is_file()
+        sums = settings.get("pooling") in ("sum", "fasttext") and is_path(name) and not Path(name).is_dir()
+        return sums or bool(settings.get("file")) or Path(name).expanduser().is_file()
 
     @classmethod
     def adopts(cls, thing: object) -> bool:

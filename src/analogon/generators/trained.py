@@ -37,8 +37,8 @@ class TrainedT5(Decoded):
         return TrainedGenerator(self, place.weights, choose_device(place.device))
 
     def signature(self, place: Place) -> dict[str, Any]:
-        trained = dict(require_card(place.weights, "a generator", *_TASKS)["signature"])
-        return {"training_seed": trained.pop("seed", None)} | trained | super().signature(place)
+        trained = require_card(place.weights, "a generator", *_TASKS)["signature"]
+        return trained | super().signature(place) | {"training_seed": trained.get("seed")}
 
 
 class TrainedGenerator:

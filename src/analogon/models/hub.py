@@ -65,6 +65,11 @@ def cached_folder(model: str, commit: str) -> Path | None:
     return Path(config).parent if isinstance(config, str) else None
 
 
+def is_path(name: str) -> bool:
+    """Whether it is no id of the hub, even if there is no such file."""
+    return name.startswith((".", "/", "~")) or name.endswith((".bin", ".vec", ".txt", ".gz"))
+
+
 def read_config(folder: Path) -> dict:
     try:
         return json.loads((folder / "config.json").read_text(encoding="utf-8"))

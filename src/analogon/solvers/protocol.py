@@ -69,7 +69,7 @@ class Scoring:
         return towards(np.zeros((count, width)), np.arange(count))
 
     def checked(self, premises: Matrix, examples: Matrix, candidates: Matrix) -> Matrix:
-        scores = np.asarray(self.score(*premises, candidates, examples), dtype=np.float64)
+        scores = np.asarray(self.score(*premises.copy(), candidates, examples.copy()), dtype=np.float64)
         if scores.shape != (wanted := (len(premises[0]), len(candidates))):
             raise AnalogonError(f"The solver returned shape {scores.shape}, and not {wanted}.")
         if not np.isfinite(scores).all():

@@ -35,11 +35,10 @@ class Accuracy(OfSplit):
     candidates: str
     oov: str
     reranker: Model[Reranker] | None
-    likelihood: Embed | None  # of the set's texts, for the reranker
     items: Rank
-    # These are for a candidate set that has distractors.
+    distractors: Rank | None = None  # None, like the others of theirs, in a candidate set without them
     texts: Distractors | None = None
-    distractors: Rank | None = None
+    likelihood: Embed | None = None  # of the set's texts, for the reranker
     distractor_likelihood: Embed | None = None
 
     @property

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -117,8 +118,8 @@ class Generate(Generating, OfSplit):
         if not kind.is_pinned:
             notice(f"{kind.name} is asked again on each run. To keep its answers, give it a 'revision'.")
         own = kind.signature(place)
-        first = {name: own.get(name) for name in ("model", "revision", "precision", "max_new_tokens")}
-        signature = first | {"sample": self.sample, "seed": self.seed} | own
+        first = (*takewhile("model".__ne__, own), "model", "revision", "precision", "max_new_tokens")
+        signature = dict.fromkeys(first) | (drawn := {"sample": self.sample, "seed": self.seed}) | own | drawn
         facts = {"analogies": total, "resumed": done, "provisional": not kind.is_pinned}
         return facts | {"signature": signature | getattr(generator, "signature", {})}
 

@@ -40,7 +40,7 @@ def weights_of(source: Source) -> Local | Fetch:
         if source.revision:
             raise AnalogonError(f"'revision' has no effect on '{source.model}', which is no hub model.")
         return Local.of(path / (source.file or ""))
-    if source.model.startswith((".", "/", "~")) or path.suffix in (".bin", ".vec", ".txt", ".gz"):
+    if hub.is_path(source.model):
         raise AnalogonError(f"Cannot find the model {path.absolute()}. Check the path.")
     return Fetch(source)
 

@@ -45,5 +45,6 @@ def finished(cells: Sequence[Cell], keep_data: bool = True) -> Iterator[list[tup
 
 
 def _is_unnamed(stage: Stage, keep_data: bool) -> bool:
-    own = any(isinstance(model.kind, Own) or model.kind.object_key for model in stage.models)
+    kinds = [model.kind for model in stage.models]
+    own = any(isinstance(k, Own) or k.object_key or not k.__module__.startswith("analogon.") for k in kinds)
     return own or (stage.folder == "data" and not keep_data)

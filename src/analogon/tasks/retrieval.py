@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Literal
 
 from analogon.digests import Local
@@ -98,19 +97,19 @@ class Retrieval(OfEncoders):
     ) -> Iterator[Accuracy]:
         """One for each candidate set, over ranks that they share."""
         data, texts = planner.data(dataset), planner.distractors(dataset)
-        first, kept, reranker, read = solver, TOP, None, dict[str, Embed]()
+        first, kept, reranker, read = solver, TOP, None, list[Embed]()
         if isinstance(solver.kind, Reranker):
             (kind, kept), reranker = solver.kind.shortlisting(), solver
             first, reader = Model(kind), planner.model_of(each) if (each := solver.kind.reading()) else None
-            read = {"own": Embed(reader, data), "distractors": Embed(reader, texts)} if reader else {}
+            read = [Embed(reader, data), Embed(reader, texts)] if reader else []
         real = Rank(data, self.split, items, self.case, first, kept)
         # A mapping is fitted on all candidates, so adding distractors moves the real ones too.
         beside = replace(real, distractors=distractors) if first.kind.maps_vectors else real
         against = replace(real, distractors=distractors, against_distractors=True)
-        added = texts, against, read.get("distractors")
         for name in self.candidates:
-            stage = partial(Accuracy, data, self.split, Retrieval, name, self.oov, reranker, read.get("own"))
-            yield stage(beside, *added) if CANDIDATE_SETS[name][1] else stage(real)
+            added: tuple = (beside, against, texts, *read)
+            inputs = added if CANDIDATE_SETS[name][1] else (real, None, None, *read[:1])
+            yield Accuracy(data, self.split, Retrieval, name, self.oov, reranker, *inputs)
 
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:

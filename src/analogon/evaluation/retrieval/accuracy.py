@@ -32,9 +32,10 @@ def accuracy_rows(
         scored = [r for r in relations if sums["n"][r]]
         low, high = resampled.interval(relations)
         macro = float(np.mean(sums["top1"][scored] / sums["n"][scored])) if scored else None
-        found = {"level": level, "group": group, "n": n, "correct": total["top1"]}
-        found |= {name: total[name] / n if n else None for name in shares}
+        means = {name: total[name] / n if n else None for name in shares}
+        found = {"level": level, "group": group, "n": n, "correct": total["top1"], "top1": None}
         found |= {"top1_macro": macro, "top1_low": low, "top1_high": high}
-        return found | {"skipped": asked - n, "coverage": total["known"] / asked}
+        found |= {name: mean for name, mean in means.items() if not name.startswith("is_")}
+        return found | {"skipped": asked - n, "coverage": total["known"] / asked} | means
 
     return [row(*group) for group in groups(analogies)]

@@ -156,7 +156,7 @@ def _count(batch: Batch, tally: _Tally, bounds: _Bounds, pool: Vectors, original
         block = pool[start : start + BLOCK]
         if batch.scorers:
             cosines[:], known = np.nan, np.flatnonzero(block.any(axis=1))
-            cosines[:, known] = _own_scores(batch, block[known]) if len(known) else 0
+            cosines[:, known] = _logarithms(_own_scores(batch, block[known])) if len(known) else 0
         else:
             cast = block.astype(kind, copy=False)
             products = np.matmul(probes, cast.T, out=cosines[:, : len(block)])
@@ -176,6 +176,11 @@ def _own_scores(batch: Batch, candidates: Vectors) -> Matrix:
     return np.concatenate([scorer(unit(candidates)) for scorer in batch.scorers])
 
 
+def _logarithms(scores: Matrix) -> Matrix:
+    """In the same order. A solver's own scores may have any scale, so they tie by their ratio."""
+    return np.sign(scores) * (np.log(np.abs(scores).clip(min=5e-324)) + 745)
+
+
 def _answers(vectors: Vectors, rows: Rows) -> _Answers:
     distinct, places = np.unique(rows, return_inverse=True)
     own = vectors[distinct].astype(np.float64)
@@ -189,7 +194,7 @@ def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> Matrix:
         every, fewer = _own_scores(batch, items[rows]), _own_scores(batch, items[rows[:2]])
         if np.abs(every[:, :2] - fewer).max() > 1e-3 * np.abs(every).max():
             raise AnalogonError("The solver's score of a candidate must not depend on the other candidates.")
-        scores = every[batch.analogy, places]
+        scores = _logarithms(every[batch.analogy, places])
     else:
         scores = score_exactly(batch.queries, items, batch.analogy, batch.candidate)
     starts = np.searchsorted(batch.analogy, np.arange(len(batch.numbers)))

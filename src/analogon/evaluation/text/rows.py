@@ -11,6 +11,8 @@ from analogon.evaluation.intervals import Resampled, groups
 from analogon.evaluation.metrics import Metric
 from analogon.evaluation.text.measures import lacks_long_ngrams
 
+_FIRST = ("n", "exact_match", "wer", "meteor", "bleu")  # the paper's columns, in its order
+
 
 def text_rows(
     analogies: AnalogySet, numbers: NDArray, counts: dict[str, Any], metrics: Sequence[Metric]
@@ -30,7 +32,7 @@ def text_rows(
             means = {name: _mean([scores[r][name] for r in relations]) for name in scores[relations[0]]}
             low, high = resampled.interval(relations, macro=True)
             counted = {"n": int(sizes[relations].sum()), "exact_match_low": low, "exact_match_high": high}
-            rows.append({"level": level, "group": group} | means | counted)
+            rows.append({"level": level, "group": group} | dict.fromkeys(_FIRST) | means | counted)
     return rows
 
 
