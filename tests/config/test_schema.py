@@ -57,11 +57,8 @@ def test_an_option_goes_to_the_systems_that_have_it(command, pair_folder, vector
 def test_null_turns_a_setting_off():
     given = {"generator": ["some/model"], "separator": "null", "top_k": "null", "eta": "0.1"}
     (generator,) = arguments("generate", given)["generator"]
-    assert GENERATORS.parse(generator).values("separator", "top_k", "eta") == {
-        "separator": None,
-        "top_k": None,
-        "eta": 0.1,
-    }
+    kind = GENERATORS.parse(generator)
+    assert (kind.separator, kind.top_k, kind.eta) == (None, None, 0.1)
 
 
 def test_word_vectors_that_are_not_here_are_still_word_vectors():

@@ -15,14 +15,11 @@ from analogon.errors import AnalogonError
 
 TITLE_ROWS = 20
 
+type Rows = Iterable[Row]
+
 
 def grid(
-    place: str,
-    sheet: str,
-    rows: Iterable[Row],
-    wanted: Columns,
-    expect_header: bool,
-    comments: Comments | None = None,
+    place: str, sheet: str, rows: Rows, wanted: Columns, expect_header: bool, comments: Comments | None = None
 ) -> Table:
     """Rows of a text file come with the `comments` that skipped its lines. Those of others are told here."""
     if comments is None:
@@ -93,7 +90,7 @@ def _uncommented(rows: Iterable[Row], width: int, comments: Comments) -> Iterato
 
 
 def _by_position(
-    place: str, sheet: str, head: list[Row], rest: Iterator[Row], wanted: Columns, comments: Comments
+    place: str, sheet: str, head: list, rest: Rows, wanted: Columns, comments: Comments
 ) -> Table:
     widths = Counter(comments.start(row[1]) for row in head if _section(_cells(row)) is None)
     if not widths:
@@ -119,13 +116,7 @@ def _by_position(
 
 
 def _headerless(
-    place: str,
-    sheet: str,
-    head: list[Row],
-    rest: Iterator[Row],
-    wanted: Columns,
-    comments: Comments,
-    expect_header: bool,
+    place: str, sheet: str, head: list, rest: Rows, wanted: Columns, comments: Comments, expect_header: bool
 ) -> Table:
     data = [(row[0], cells) for row in head if _section(cells := _cells(row)) is None]
     if not data:

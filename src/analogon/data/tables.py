@@ -28,9 +28,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_START = re.compile(r"""(?=[^\t\n]*(\n|$))(\[\s*)?(\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*,)""")
 
 
-def read_columns(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), either: bool = False
-) -> Table:
+def read_columns(path: Path, required: Sequence, optional: Sequence = (), either: bool = False) -> Table:
     """The one table of a file that has a header. Wholly empty rows are not rows."""
     first, *others = read_tables(path, Columns(required, optional, either=either))
     if others:

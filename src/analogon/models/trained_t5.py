@@ -74,9 +74,7 @@ def encode(t5: Any, rows: Sequence[Tokens]) -> list[Tensor]:
     return [states[tuple(row)] for row in rows]
 
 
-def answer_loss(
-    t5: Any, memories: Sequence[Tensor], prefixes: Sequence[Tokens], answers: Sequence[Tokens]
-) -> Tensor:
+def answer_loss(t5: Any, memories: Sequence[Tensor], prefixes: Sequence, answers: Sequence[Tokens]) -> Tensor:
     """The summed negative log-likelihood of each answer's tokens, given its memory and its prefix."""
     start = t5.config.decoder_start_token_id
     rows = [[start, *prefix, *answer[:-1]] for prefix, answer in zip(prefixes, answers, strict=True)]

@@ -76,14 +76,12 @@ def direction(premises: Premises, closeness: float) -> Probes:
     return Probes(Formula.DIRECTION, *_stack(offsets, offset_of, c, c_of), coefficients)
 
 
-def offset_plus(
-    offsets: Matrix, offset_of: Rows, c: Matrix, c_of: Rows, weights: Matrix | None = None
-) -> Probes:
+def offset_plus(offsets: Matrix, offset_of: Rows, c: Matrix, c_of: Rows, w: Matrix | None = None) -> Probes:
     """cos(x, offset + c), with one probe for each offset and each c rather than one for each analogy."""
     squares = (offsets**2).sum(axis=1)[offset_of] + (c**2).sum(axis=1)[c_of]
     lengths = np.sqrt(np.maximum(squares + 2 * _products(offsets, offset_of, c, c_of), 0))
     coefficients = np.stack([protocol.reciprocal(lengths)] * 2, axis=1)
-    return Probes(Formula.SUM, *_stack(offsets, offset_of, c, c_of), coefficients, weights)
+    return Probes(Formula.SUM, *_stack(offsets, offset_of, c, c_of), coefficients, w)
 
 
 def pairs(premises: Premises) -> tuple[Matrix, Matrix, Rows]:

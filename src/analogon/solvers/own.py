@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from inspect import signature
-from typing import Any
 
 from analogon.errors import AnalogonError
 from analogon.kinds import Own, Place
@@ -13,7 +12,8 @@ class OwnSolver(Own, SolverKind):
     def load(self, place: Place) -> Solver | Scoring:
         if isinstance(made := self.make(), Solver):
             return made
-        if _takes_five(getattr(made, "score", None)):
+        with suppress(TypeError, AttributeError):  # a function may have another `score`, as in scikit-learn
+            signature(made.score).bind(*range(5))
             if (examples := getattr(made, "examples", "none")) not in ("none", "others", "all"):
                 raise AnalogonError(f"A solver's `examples` is none, others or all, not {examples!r:.60}.")
             return Scoring(made.score, examples)  # type: ignore[arg-type]
@@ -26,10 +26,3 @@ class OwnSolver(Own, SolverKind):
 
     def signature(self, place: Place) -> dict[str, str]:
         return {"solver": self.identity}
-
-
-def _takes_five(score: Any) -> bool:
-    """A function may have a `score` of another kind, as scikit-learn's models do."""
-    with suppress(TypeError):
-        return bool(signature(score).bind(*range(5)))
-    return False

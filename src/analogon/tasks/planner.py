@@ -20,14 +20,12 @@ class Planner:
         self.config = config
         # Each of these may read files for their digests, and is asked for once a cell.
         self.data, self.distractors = cache(self._data), cache(self._distractors)
-        self.model, self._trained = cache(self._model), cache(self._training)
+        self.model, self.trained = cache(self._model), cache(self._trained)
         self.model_of = cache(lambda kind: model_of(kind, config.device))
 
-    def trained(self, name: str, dataset: str, seed: int) -> Weights | None:
-        return self._trained(name, dataset, seed) if name in self.config.trained else None
-
-    def _training(self, name: str, dataset: str, seed: int) -> Weights:
-        return trained_t5(self.config.trained[name], self.data(dataset), seed, self.config.device)
+    def _trained(self, name: str, dataset: str, seed: int) -> Weights | None:
+        recipe = self.config.trained.get(name)
+        return trained_t5(recipe, self.data(dataset), seed, self.config.device) if recipe else None
 
     def _data(self, name: str) -> Data:
         given = self.config.datasets.get(name, name)

@@ -40,7 +40,7 @@ def documents(dataset: str, column: str, subset: str | None, split: str, revisio
         for row in rows:
             if not isinstance(row.get(column, 0), str | None):
                 raise AnalogonError(
-                    f"'{dataset}' has no text column '{column}'. Name one of: {', '.join(row)}."
+                    f"'{dataset}' has no text column '{column}', but one of: {', '.join(row)}."
                 )
             yield row[column] or ""
     except AnalogonError:

@@ -91,10 +91,8 @@ class _AnalogyTask(_T5Task):
 class Seq2SeqTask(_AnalogyTask):
     """The encoder reads a and b. The decoder is given c, which the loss leaves out, and writes d."""
 
-    def __init__(
-        self, t5: Any, tokenizer: Any, analogies: AnalogySet, validation_sample: int | None = None
-    ) -> None:
-        super().__init__(t5, tokenizer, analogies, validation_sample)
+    def __init__(self, t5: Any, tokenizer: Any, analogies: AnalogySet, sample: int | None = None) -> None:
+        super().__init__(t5, tokenizer, analogies, sample)
         self.model = t5
 
     def loss(self, examples: Examples) -> Tensor:

@@ -37,9 +37,8 @@ def consistency_rows(analogies: AnalogySet, space: Space) -> list[dict[str, Any]
         scores.append(counts | {"pcs": pcs, "ocs": ocs, "nearest_is_b": is_b})
 
     if without:
-        note(
-            f"{len(without):,} relation(s) have no PCS, as one answer covers over half their pairs: {listed(without)}."
-        )
+        count, names = len(without), listed(without)
+        note(f"{count:,} relation(s) have no PCS, as one answer covers over half their pairs: {names}.")
 
     def row(level: str, group: str, relations: list[int]) -> dict[str, Any]:
         found = {key: [scores[r][key] for r in relations if scores[r][key] is not None] for key in scores[0]}

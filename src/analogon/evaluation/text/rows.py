@@ -14,9 +14,7 @@ from analogon.evaluation.text.measures import lacks_long_ngrams
 _FIRST = ("n", "exact_match", "wer", "meteor", "bleu")  # the paper's columns, in its order
 
 
-def text_rows(
-    analogies: AnalogySet, numbers: NDArray, counts: dict[str, Any], metrics: Sequence[Metric]
-) -> list[dict[str, Any]]:
+def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict, metrics: Sequence[Metric]) -> list[dict]:
     """Rows for the analogies with these ascending `numbers`. A value that is NaN throughout gives None."""
     ends = np.searchsorted(numbers, analogies.starts[1:])
     sizes = np.diff(ends, prepend=0)
