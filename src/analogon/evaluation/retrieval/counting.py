@@ -117,6 +117,15 @@ def _survey(formula: int, cosines: Any, rows: Any, k: Any, error: Any, bar: Any,
     return total
 
 
+@_inlined
+def _all_below(cosines: Any, rows: Any, k: Any, low: Any) -> bool:
+    """Most blocks hold no candidate that matters, and for `Formula.SUM` this is a quicker way to tell."""
+    found = np.int32(0)
+    for x in range(np.uint64(BLOCK)):
+        found = np.int32(found + np.int32(k[0] * cosines[rows[0], x] + k[1] * cosines[rows[1], x] >= low))
+    return found == 0
+
+
 @_compiled
 def count_block(
     queries: Any, tally: Any, bounds: Any, cosines: Any, block: Any, originals: Any, start: int, allowed: int
@@ -136,6 +145,9 @@ def count_block(
         reach, count = rough(bounds.reach * queries.gain[q]), tally.above[t]
         bar, floor = rough(tally.bar[t]), rough(top_score[t, last])
         skipped = skip[skip_from[t]] - start if skip_from[t] < skip_to[t] else BLOCK
+        likely = formula == _SUM and count < start // BLOCK and skipped >= BLOCK
+        if likely and _all_below(cosines, rows, k, min(floor, bar - _TWO * reach)):
+            continue
         for at in range(0, len(block), _STRETCH):
             # A constant formula in each branch gives three loops that vectorise.
             if formula == _SUM:
