@@ -17,6 +17,7 @@ lazy from sentence_transformers.util import batch_to_device
 from analogon.encoders.protocol import Known
 from analogon.errors import AnalogonError
 from analogon.models.onednn import OneDnnLinear
+from analogon.models.placement import any_shape
 from analogon.models.threads import SHORT, may_share, side_by_side
 
 type Tokens = tuple[int, ...]
@@ -48,9 +49,10 @@ class EqualLengthEncoder(ABC):
         # Texts that the model cannot tell apart share one pass, and so tie exactly.
         text_of = dict(zip(tokens, texts, strict=True))
         vectors: dict[Tokens, NDArray[np.float32]] = {}
-        for batch, embedded in self._embedded(text_of):
-            vectors.update(zip(batch, embedded, strict=True))
-            self.on_progress(len(batch))
+        with any_shape():
+            for batch, embedded in self._embedded(text_of):
+                vectors.update(zip(batch, embedded, strict=True))
+                self.on_progress(len(batch))
         return np.stack([vectors[each] for each in tokens])
 
     def count_cut(self, texts: list[str]) -> int:
@@ -155,13 +157,14 @@ def adapt(model: Any, prompt: str | None = None, batch_tokens: int | None = None
     return model
 
 
-def load_plain(folder: Path, trusted: bool) -> tuple[Any, Any]:
+def load_plain(folder: Path, trusted: bool, device: torch.device) -> tuple[Any, Any]:
+    """Each weight goes straight to the device, so the host never holds a 16-bit model in float32."""
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
     # This class loads a T5 without its decoder.
     encoder_only = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
     kind = transformers.AutoModelForTextEncoding if encoder_only else transformers.AutoModel
     options = {"dtype": torch.float32, "trust_remote_code": trusted, "output_loading_info": True}
-    model, report = kind.from_pretrained(folder, **options)
+    model, report = kind.from_pretrained(folder, device_map=device, **options)
     if absent := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "decoder."))):
         raise AnalogonError(f"{folder} lacks {len(absent)} weights, which would be random: {absent[0]}, …")
     if hasattr(model, "decoder") and config.is_encoder_decoder:

@@ -48,12 +48,13 @@ class Transformer(EncoderKind):
         folder, device = place.weights, choose_device(place.device)
         with loading(folder, self.trusted):
             if self._pools_itself(place):
-                options = {"trust_remote_code": self.trusted, "model_kwargs": {"dtype": "float32"}}
-                model = SentenceTransformer(str(folder), device=str(device), **options)
+                placed = {"dtype": "float32", "device_map": device}
+                model = SentenceTransformer(str(folder), trust_remote_code=self.trusted, model_kwargs=placed)
+                model.to(device)  # the layers that follow the transformer
                 encoder, model = adapt(model, self.prompt, self.batch_tokens), model[0]
             else:
-                model, tokenizer = load_plain(folder, self.trusted)
-                encoder = MeanPooledEncoder(model.to(device), tokenizer, self.prompt or "", self.batch_tokens)
+                model, tokenizer = load_plain(folder, self.trusted, device)
+                encoder = MeanPooledEncoder(model, tokenizer, self.prompt or "", self.batch_tokens)
         if self.precision == "int8":
             if not isinstance(encoder, EqualLengthEncoder):
                 raise AnalogonError(f"'precision' is for transformers, and the model in {folder} holds none.")

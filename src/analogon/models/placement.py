@@ -24,6 +24,17 @@ def choose_device(name: str = "auto") -> torch.device:
     return device
 
 
+@contextmanager
+def any_shape() -> Iterator[None]:
+    """Around a model's work. On H100 and later torch prefers cuDNN's attention, which stalls at each new shape."""
+    preferred = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(preferred)
+
+
 def require_gpus(device: torch.device, wanted: int) -> range:
     """The numbers of so many GPUs, or of none where the device is no GPU."""
     if device.type == "cuda" and torch.cuda.device_count() < wanted:
@@ -44,6 +55,11 @@ def loading(folder: Path, trusted: bool = False) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
+    except torch.OutOfMemoryError as error:
+        raise AnalogonError(
+            f"The model in {folder} does not fit in GPU memory. Ask for a larger GPU, or set 'device: cpu'. For a "
+            "generator, set 'placement' to device_map or deepspeed with more 'gpus', or lower 'precision'."
+        ) from error
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).partition("\n")[0]
         raise AnalogonError(f"Cannot load the model in {folder}: {cause}") from error
