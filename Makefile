@@ -28,11 +28,13 @@ lint: .venv/.installed-lint
 	$(BIN)/snakemake --lint
 
 # One benchmark: make bench ONLY=ranking
-bench: .venv/.installed-bench .gensim
+bench: .venv/.installed-bench .gensim .engines
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# gensim is the reference of some tests and benchmarks. It has no build for the project's Python.
+# gensim and ONNX Runtime are references of tests and benchmarks. They have no build for the project's Python.
 .gensim: tests/gensim.yaml
+.engines: benchmarks/engines.yaml
+.gensim .engines:
 	$(CONDA) env create --yes --quiet --prefix ./$@ --file $<
 	touch $@
 
@@ -42,9 +44,15 @@ bench: .venv/.installed-bench .gensim
 	  echo "Analogon needs Python $(NEEDED) or later, and '$(PYTHON)' is $$($(PYTHON) --version 2>/dev/null || echo not there)."; \
 	  echo "Install it, and name it if need be: make PYTHON=python$(NEEDED)"; exit 1; } >&2
 	$(PYTHON) -m venv --clear .venv
+ifeq ($(TORCH),cpu)
+	$(BIN)/python -m pip install --quiet --index-url https://download.pytorch.org/whl/cpu torch
+else ifeq ($(shell uname),Linux)
+	@{ command -v nvidia-smi || command -v sbatch; } >/dev/null || echo "No GPU is here. To spare 3 GB of CUDA, delete .venv and run: make TORCH=cpu" >&2
+endif
 
 .venv/.installed: pyproject.toml .venv/pyvenv.cfg
 	$(INSTALL) .
+	@! command -v nvidia-smi >/dev/null || $(BIN)/analogon doctor --only driver >&2 || true
 	touch $@
 
 .venv/.installed-%: pyproject.toml .venv/pyvenv.cfg

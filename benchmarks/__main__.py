@@ -6,7 +6,7 @@ from importlib import import_module
 
 import benchmarks
 
-_SUPPORT = ("__main__", "inputs", "measure")
+_SUPPORT = ("__main__", "engines", "inputs", "measure")
 
 
 def main(names: list[str]) -> int:
@@ -23,10 +23,10 @@ def main(names: list[str]) -> int:
             target = "" if r.target is None else f"{r.target:g}{' MISSED' * short}"
             cells = (
                 r.work,
-                f"{r.seconds:.2f} s",
+                f"{r.seconds:,.2f} s" if r.is_time else f"{r.seconds:,g}",
                 r.peer,
-                f"{r.peer_seconds:.2f} s",
-                f"{r.ratio:.1f}",
+                f"{r.peer_seconds:,.2f} s" if r.is_time else f"{r.peer_seconds:,g}",
+                f"{r.ratio:.{1 + (r.ratio < 3)}f}",
                 target,
                 r.note,
             )

@@ -1,8 +1,9 @@
 """Prompted decoding in float32 on SATS test analogies, beside transformers' `generate` and CTranslate2."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,16 @@ PEER = f"`generate`, sorted batches of {BATCH}"
 Tokens = list[list[int]]
 
 
-def run() -> list[Result]:
-    return [*encoder_decoder(), causal(), guided()]
+ARROW = "{a} -> {b}\n{c} ->"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def run() -> Iterator[Result]:
+    yield from encoder_decoder()
+    yield from causal(SMOL, None, ARROW)
+    # Nothing was tuned on this model or this prompt.
+    yield from causal("openai-community/gpt2", "Continue the pattern.\nOld: {a}\nNew: {b}\nOld: {c}\nNew:")
+    yield guided()
 
 
 def encoder_decoder(name: str = "google/flan-t5-base", size: int = 96, limit: int = 200) -> list[Result]:
@@ -48,7 +57,7 @@ def encoder_decoder(name: str = "google/flan-t5-base", size: int = 96, limit: in
     greedy = ours(few, GREEDY, 40)
     seconds, written = timed(lambda: ours(prompts, SAMPLED, limit))
     results = []
-    for (peer, decode), target in zip(peers.items(), (3, None), strict=True):
+    for (peer, decode), target in zip(peers.items(), (3, 2), strict=True):
         assert decode(few, GREEDY, 40) == greedy, f"{peer} gives other greedy outputs"
         peer_seconds, theirs = timed(partial(decode, prompts, SAMPLED, limit))
         note = f"{_mean_length(written)} and {_mean_length(theirs)} new tokens each; {len(few)} greedy outputs equal"
@@ -56,17 +65,52 @@ def encoder_decoder(name: str = "google/flan-t5-base", size: int = 96, limit: in
     return results
 
 
-def causal(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct", size: int = 32, limit: int = 32) -> Result:
-    model, _, prompts = _prepare(hub.download(name), size)
-    seconds, written = timed(lambda: _ours(Decoder(model), prompts, GREEDY, limit))
-    peer_seconds, theirs = timed(lambda: _generate(model, prompts, GREEDY, limit))
-    assert written == theirs, "`generate` gives other greedy outputs"
-    return Result(
-        f"{size} greedy answers of {limit} tokens, {name}", seconds, PEER, peer_seconds, note="outputs equal"
+def causal(name: str, *templates: str | None, size: int = 32, limit: int = 32) -> Iterator[Result]:
+    """None is the built-in prompt, with its long opening."""
+    folder = hub.download(name)
+    with tempfile.TemporaryDirectory() as converted:
+        TransformersConverter(str(folder)).convert(converted, force=True)
+        cores = torch.get_num_threads()
+        engines = {
+            (workers, batch): ctranslate2.Generator(
+                converted, compute_type="float32", inter_threads=workers, intra_threads=cores // workers
+            )
+            for workers, batch in ((1, BATCH), (cores, BATCH // 4))
+        }
+        for template in templates:
+            if template:
+                Path(converted, "prompt.txt").write_text(template)
+            model, tokenizer, prompts = _prepare(folder, size, template and f"{converted}/prompt.txt")
+            decoder = Decoder(model)
+            seconds, written = timed(partial(_ours, decoder, prompts, GREEDY, limit))
+            times = {}
+            for setting, engine in engines.items():
+                times[setting], theirs = timed(
+                    partial(_continue, engine, setting[1], tokenizer, prompts, limit)
+                )
+                assert written == theirs, "CTranslate2 gives other greedy outputs"
+            workers, batch = best = min(times, key=times.__getitem__)
+            work = f"{size} greedy answers of {limit} tokens, {name}, {_opening(prompts)} shared tokens"
+            note = f"{workers} at once, batches of {batch}; outputs equal"
+            yield Result(work, seconds, "CTranslate2 with `static_prompt`", times[best], 2, note)
+
+
+def _opening(prompts: Tokens) -> int:
+    columns = zip(*(tokens[:-1] for tokens in prompts), strict=False)
+    return len(list(takewhile(lambda each: len(set(each)) == 1, columns)))
+
+
+def _continue(engine: Any, batch: int, tokenizer: Any, prompts: Tokens, limit: int) -> Tokens:
+    shared, names = _opening(prompts), tokenizer.convert_ids_to_tokens
+    options = {"max_batch_size": batch, "max_length": limit, "include_prompt_in_result": False}
+    opening = names(prompts[0][:shared]) or None
+    results = engine.generate_batch(
+        [names(each[shared:]) for each in prompts], static_prompt=opening, **options
     )
+    return [each.sequences_ids[0] for each in results]
 
 
-def guided(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct", size: int = 32) -> Result:
+def guided(name: str = SMOL, size: int = 32) -> Result:
     """It has no peer, so it stands beside the method that it replaces."""
     hub.download(name)
     with tempfile.TemporaryDirectory() as folder:
@@ -77,9 +121,11 @@ def guided(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct", size: int = 32) ->
     )
 
 
-def _prepare(folder: Path, size: int) -> tuple[Any, Any, Tokens]:
+def _prepare(folder: Path, size: int, prompt: str | None = None) -> tuple[Any, Any, Tokens]:
     model, tokenizer = load_language_model(folder, torch.device("cpu"))
-    asker = Prompted(PromptedModel(model=str(folder)), model, tokenizer)
+    asker = Prompted(
+        PromptedModel(model=str(folder), prompt=prompt, chat=False if prompt else None), model, tokenizer
+    )
     test = read_named("sats").select("test")
     prompts = [asker.prompt(Premises(q.a, q.b, q.c)) for q in spell_out(test, sample(test, size, seed=0))]
     return model, tokenizer, sorted(prompts, key=len)

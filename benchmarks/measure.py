@@ -1,5 +1,6 @@
 """What a benchmark returns, and how it is timed."""
 
+import math
 import multiprocessing
 import os
 import re
@@ -20,10 +21,11 @@ class Result:
     peer_seconds: float
     target: float | None = None  # the least acceptable peer_seconds / seconds
     note: str = ""
+    is_time: bool = True  # else both are counts
 
     @property
     def ratio(self) -> float:
-        return self.peer_seconds / self.seconds
+        return self.peer_seconds / self.seconds if self.seconds else math.inf
 
 
 def timed[T](work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:

@@ -79,6 +79,19 @@ OTHERS = {
         _T5 | {"num_decoder_layers": 2, "num_sparse_encoder_layers": 1, "num_sparse_decoder_layers": 1},
     ),
 }
+# With gpt2 and llama, those that `CausalStepper` takes.
+_GROUPED = _CAUSAL | {"num_attention_heads": 4, "num_key_value_heads": 2}
+OTHERS |= {
+    "mistral": ("Mistral", _GROUPED | {"sliding_window": None}),
+    "qwen2": ("Qwen2", _GROUPED),
+    "qwen3": ("Qwen3", _GROUPED | {"head_dim": 8}),
+    "gpt_neox": ("GPTNeoX", _CAUSAL | {"num_key_value_heads": None}),
+    "gemma": ("Gemma", _GROUPED | {"head_dim": 8}),
+    "granite": ("Granite", _GROUPED | {"attention_multiplier": 0.3, "logits_scaling": 2.0}),
+    "olmo2": ("Olmo2", _GROUPED),
+    "phi": ("Phi", _CAUSAL),
+    "smollm3": ("SmolLM3", _GROUPED | {"no_rope_layer_interval": 2}),
+}
 REFUSED = {
     "roberta": ("Roberta", _CAUSAL | {"is_decoder": True}),
     "minimax": ("MiniMax", _CAUSAL | {"head_dim": 8}),

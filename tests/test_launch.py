@@ -69,7 +69,7 @@ def test_init_writes_a_config_and_a_profile_that_run_takes(tmp_path):
     rehearsal = run(tmp_path, "--profile", "slurm", "--dry-run")
     assert rehearsal.returncode == 0, rehearsal.stderr
     assert "gpu=1" in rehearsal.stdout
-    assert "Group job" in rehearsal.stdout
+    assert "gpu=0" in rehearsal.stdout
     with pytest.raises(AnalogonError, match="Nothing was written"):
         analogon.init(tmp_path)
     assert "\n  gpu_model" in profile.read_text()

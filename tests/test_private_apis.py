@@ -20,7 +20,8 @@ USES = [
     ("accelerate", "_shared_state", "src/analogon/training/loop.py"),
     ("accelerate", "_hf_hook", "src/analogon/models/threads.py"),
     ("deepspeed", "__compatible_ops__", "src/analogon/models/sharding.py"),
-    ("snakemake", "parent_groupids", "workflow/rules/common.smk"),
+    ("torch", "torch._foreach", "src/analogon/training/adafactor.py"),
+    ("snakemake", "workflow.remote_exec", "workflow/rules/common.smk"),
     ("snakemake", "snakemake.cli", "src/analogon/cluster/launch.py"),
 ]
 

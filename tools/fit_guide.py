@@ -22,6 +22,7 @@ from analogon.evaluation.text.measures import statistics
 from analogon.evaluation.text.rows import text_rows
 from analogon.generators.guided import WEIGHTS
 from analogon.generators.guided.evidence import END, OTHER, Question, Reading, table
+from analogon.generators.guided.evidence import read as readings
 from analogon.generators.guided.generator import Guided, needs_model, prompt
 from analogon.generators.guided.guide import Guide
 from analogon.generators.guided.pieces import Floats, Lexicon, pieces, word, words
@@ -91,7 +92,7 @@ def read(model: Any, lexicon: Lexicon, example: Example) -> list[Reading]:
     tokens = [prompt(lexicon, example.premises), *map(lexicon.tokens, example.steps(lexicon))]
     places = torch.tensor(list(map(len, tokens))).cumsum(0) - 1
     logits = model(torch.tensor([[token for part in tokens for token in part]]), logits_to_keep=places).logits
-    return list(map(Question(example.premises, lexicon).read, logits[0]))
+    return readings([Question(example.premises, lexicon)] * len(places), logits[0])
 
 
 def choices(

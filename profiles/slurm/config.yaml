@@ -9,6 +9,10 @@ default-resources:
   # slurm_partition: "'cpu'"
   # gpu_partition: "'gpu'"
   # gpu_model: "'a100'"
+  # gpu_flag: "'gres'" # to ask with --gres, and not with --gpus
+  # gpu_account: "'my-lab-gpu'"
+  # gpu_qos: "'gpu'"
+  # gpu_constraint: "'80gb'"
   # No job asks for more than this, even on a retry. One that runs out of minutes resumes on the retry.
   max_runtime: 1440
   max_mem_mb: 180000

@@ -75,8 +75,7 @@ def own_code(factory: str) -> Iterator[None]:
     """Within this, the user's modules are imported as their files now stand."""
     here = Path.cwd()
     if not all(at == here and f.is_file() and f.read_bytes() == text for f, text, at in _loaded.values()):
-        while _loaded:
-            sys.modules.pop(_loaded.popitem()[0], None)
+        forget_own_modules()
     invalidate_caches()
     source, others = source_files(factory)
     own = {factory.partition(":")[0]: source, **others}
@@ -90,6 +89,12 @@ def own_code(factory: str) -> Iterator[None]:
     finally:
         del sys.path[~sys.path[::-1].index(folder)]
         sys.meta_path.remove(finder)
+
+
+def forget_own_modules() -> None:
+    """The next factory imports them anew, and so reads again what they read."""
+    while _loaded:
+        sys.modules.pop(_loaded.popitem()[0], None)
 
 
 def _is_edited(file: Path) -> bool:

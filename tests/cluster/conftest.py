@@ -46,21 +46,22 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MessageTimeout=60
 MinJobAge=7200
 GresTypes=gpu
-NodeName=DEFAULT CPUs=12 RealMemory=32000 Gres=gpu:a100:2
-NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]}
-NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} Weight=2
+NodeName=DEFAULT CPUs=12 RealMemory=32000
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]} Gres=gpu:a100:2 Features=large
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} Gres=gpu:a100-80gb:2
 PartitionName=unused Nodes=n1 Default=YES State=INACTIVE
-# GPU jobs prefer n1, so both nodes get work whether or not any jobs overlap.
 PartitionName=all Nodes=n2
 PartitionName=accelerated Nodes=n1,n2
 """
 
-# A compute node's Python can resolve no name and connect to nothing, and each try is recorded.
+# A compute node's Python can resolve no name and connect to nothing but its own node, and each try is recorded.
 OFFLINE = """\
-import socket, sys
+import os, socket, sys
 
 def refuse(event, arguments):
-    if event == "socket.getaddrinfo" or (event == "socket.connect" and arguments[0].family != socket.AF_UNIX):
+    is_remote = event == "socket.connect" and arguments[0].family != socket.AF_UNIX
+    host, port = arguments[1][:2] if is_remote else arguments[:2] if event == "socket.getaddrinfo" else (0, 0)
+    if host and (host != "127.0.0.1" or os.environ.get("HF_ENDPOINT", "").endswith(f":{{port}}")):
         with open({record!r}, "a") as record:
             print(sys.argv[0], event, arguments, file=record)
         raise OSError("This node has no network")
@@ -151,7 +152,9 @@ def _configure(folder):
         (folder / name).mkdir()
     for number in range(2):
         (folder / f"gpu{number}").symlink_to(os.devnull)
-    (folder / "gres.conf").write_text(f"NodeName=n[1-2] Name=gpu Type=a100 File={folder}/gpu[0-1]\n")
+    models = {"n1": "a100", "n2": "a100-80gb"}
+    lines = [f"NodeName={node} Name=gpu Type={models[node]} File={folder}/gpu[0-1]\n" for node in models]
+    (folder / "gres.conf").write_text("".join(lines))
 
     (folder / "network-calls").touch()
     (folder / "offline/sitecustomize.py").write_text(OFFLINE.format(record=str(folder / "network-calls")))

@@ -11,9 +11,13 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from snakemake.io import Resources
+from snakemake_executor_plugin_slurm.utils import set_gres_string
+from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from workflows import ROOT
 
-from analogon.cluster.resources import Site, resources
+from analogon.cluster.bundles import Bundle, bundles
+from analogon.cluster.resources import Site, amounts
 from analogon.cluster.rules import Rules
 from analogon.cluster.worker import build, packed
 from analogon.config.schema import parse_config
@@ -30,13 +34,16 @@ def first(folder):
     return next(stage for stage in planned.stages.values() if stage.folder == folder)
 
 
-def asked(folder, generator, site=SITE, device="auto", attempt=1, weights=1e9, analogies=80_000):
+def asked(folder, generator, site=SITE, device="auto", attempt=1, weights=1e9, analogies=80_000, width=4):
     """The request of a generator's first shard, once its inputs' manifests give these sizes."""
     sweep = {"datasets": ["starter"], "generators": ["G"]}
     config = {"results": str(folder), "device": device, "generators": {"G": generator}, "sweeps": [sweep]}
     rules = Rules(plan(parse_config(config)), ROOT, site=lambda: site)
     shard = rules.plan.cells[0].stage.inputs["shard0"]
-    facts = {"data": {"texts": 3000, "words": 40_000, "analogies": analogies}, "model": {"bytes": weights}}
+    facts = {
+        "data": {"texts": 3000, "words": 40_000, "analogies": analogies},
+        "model": {"bytes": weights, "parameters": weights / width},
+    }
     for role, upstream in shard.inputs.items():
         rules.plan.store[upstream].path.mkdir(parents=True, exist_ok=True)
         (rules.plan.store[upstream].path / "manifest.json").write_text(
@@ -44,8 +51,8 @@ def asked(folder, generator, site=SITE, device="auto", attempt=1, weights=1e9, a
         )
     wildcards = SimpleNamespace(artefact=shard.name.partition("/")[2])
     request = {
-        name: ask(wildcards, attempt) if callable(ask) else ask
-        for name, ask in rules.resources("generate").items()
+        name: ask(*(wildcards, attempt)[: ask.__code__.co_argcount]) if callable(ask) else ask
+        for name, ask in rules.resources("generate", site).items()
     }
     return SimpleNamespace(
         **request, here=bool(re.fullmatch(rules.without_model("generate"), wildcards.artefact))
@@ -90,8 +97,70 @@ def test_a_bad_limit_in_the_profile_is_named():
 
 def test_a_job_that_was_given_a_gpu_does_not_fall_back_to_the_cpu(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
-    with pytest.raises(AnalogonError, match="meant to use a GPU"):
-        build(tmp_path, packed([first("embed")]), gpus=1)
+    assert build(tmp_path, packed(Bundle.alone(first("embed"))), tmp_path / "log", gpus=1) == 1
+    assert "meant to use a GPU" in (tmp_path / "log").read_text()
+
+
+def test_weights_in_16_bits_get_the_memory_of_float32_where_the_host_holds_them(tmp_path):
+    def megabytes(device, **settings):
+        return asked(
+            tmp_path, {"model": "lab/model", **settings}, device=device, weights=15e9, width=2
+        ).mem_mb
+
+    assert megabytes("auto") < 30_000 < 45_000 < megabytes("cpu")
+    assert megabytes("auto", placement="device_map") > 45_000 > megabytes("cpu", precision="bfloat16")
+
+
+@pytest.mark.parametrize(
+    ("site", "with_gpu", "without"),
+    [
+        ({"gpu_flag": "gres", "gpu_model": "a100"}, " --gres=gpu:a100:2", ""),
+        ({"gpu_flag": "gres"}, " --gres=gpu:2", ""),
+        ({"gpu_model": "a100"}, " --gpus=a100:2", ""),
+        ({"gpu_model": "a100-80gb", "slurm_extra": "--nice"}, "--gpus-per-node=a100-80gb:2 --nice", "--nice"),
+    ],
+)
+def test_the_executor_takes_each_way_to_ask_for_gpus(site, with_gpu, without):
+    def flags(gpus):
+        given = {name: value for name, value in Site.of(site).placing(gpus).items() if value is not None}
+        job = SimpleNamespace(resources=Resources(fromdict=given))
+        validate_slurm_extra(job)
+        return set_gres_string(job) + given.get("slurm_extra", "")
+
+    assert (flags(2), flags(0)) == (with_gpu, without)
+
+
+def test_gpu_jobs_have_an_account_a_qos_and_a_constraint_of_their_own():
+    site = Site.of({"slurm_account": "a", "gpu_account": "g", "gpu_qos": "q", "gpu_constraint": "c"})
+    asks = [[site.placing(gpus)[name] for name in ("slurm_account", "qos", "constraint")] for gpus in (1, 0)]
+    assert asks == [["g", "q", "c"], ["a", None, None]]
+
+
+def test_a_server_that_a_job_starts_gets_gpus_and_its_weights(tmp_path):
+    job = asked(tmp_path, {"model": "openai:lab/model", "serve": "vllm", "gpus": 4}, weights=60e9)
+    assert (job.gpu, job.here) == (4, False)
+    assert job.mem_mb > 60_000
+
+
+def test_small_encoders_share_jobs_and_unknown_ones_do_not(tmp_path):
+    def jobs(encoders, cores):
+        sweep = {
+            "datasets": ["starter"],
+            "encoders": encoders,
+            "solvers": ["3cosadd", "3cosmul", "calibrated"],
+        }
+        planned = plan(parse_config({"sweeps": [sweep]}))
+        found = bundles([cell.stage for cell in planned.cells], cores)
+        assert sorted(goal.name for job in found for goal in job.goals) == sorted(
+            c.stage.name for c in planned.cells
+        )
+        return len(found), {stage.folder for job in found for stage in job.needs}
+
+    for number in range(40):
+        (tmp_path / f"{number}.txt").write_text(f"cat {number} 1\n")
+    files, hub = list(map(str, tmp_path.glob("*.txt"))), [f"lab/model-{number}" for number in range(40)]
+    assert (jobs(files, 2), jobs(hub, 2)) == ((2, set()), (1, set()))
+    assert (jobs(files, None), jobs(hub, None)) == ((3, {"data"}), (80, {"data", "embed"}))
 
 
 def test_the_paper_config_has_every_cell_of_the_papers_tables():
@@ -156,7 +225,8 @@ def test_the_papers_dry_run_needs_no_network_and_has_the_jobs_that_the_docs_list
 
 
 @pytest.mark.parametrize("limit", [30, 200, 1440])
-def test_a_full_group_of_slow_ranks_stays_within_the_time_limit(limit):
-    site, huge = Site(max_runtime=limit), Sizes(stored=10**10, analogies=10**6)
-    each = resources(first("rank"), huge, site, attempt=3)["runtime"]
-    assert limit / 2 < site.group_size * each <= limit
+def test_a_job_of_many_slow_ranks_stays_within_the_time_limit(limit):
+    slow = (first("rank"), Sizes(stored=10**10, analogies=10**6))
+    one, many = (amounts([slow] * count, Site(max_runtime=10**6), 1)["runtime"] for count in (1, 16))
+    assert 10 * one < many
+    assert amounts([slow] * 16, Site(max_runtime=limit), 3)["runtime"] == limit

@@ -1,5 +1,6 @@
 """`snakemake --profile slurm` on a real SLURM. The GPUs are emulated: jobs are given them, and use the CPU."""
 
+import json
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ from types import SimpleNamespace
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from echo_server import is_running
 from planted import write_sentence_set
 from workflows import ROOT
 
@@ -39,15 +41,19 @@ def broken():
 """
 
 MODEL = "lab/tiny-t5"
+SERVE = f"{sys.executable} {ROOT}/tests/echo_server.py {{port}} servers"
 TRAINING = {"steps": 150, "epochs": 20, "batch_size": 8, "learning_rate": 0.01, "validation_sample": 8}
 CONFIG = {
     "name": "sweep",
     "device": "cpu",
     "trained": {"Seq2Seq": {"task": "seq2seq", "model": MODEL, "gpus": 2, "checkpoint_minutes": 0, **TRAINING}},
-    "generators": {"Prompted": {"model": MODEL, "shards": 2, "max_new_tokens": 3}},
+    "generators": {
+        "Prompted": {"model": MODEL, "shards": 2, "max_new_tokens": 3},
+        "Served": {"model": "openai:echo", "serve": SERVE, "revision": "1", "separator": None},
+    },
     "sweeps": [
         {"datasets": ["set.tsv"], "encoders": [MODEL], "solvers": ["3cosadd", "3cosmul"], "candidates": ["neither"]},
-        {"datasets": ["set.tsv"], "generators": ["Seq2Seq"], "sample": 16},
+        {"datasets": ["set.tsv"], "generators": ["Seq2Seq", "Served"], "sample": 16},
         {"datasets": ["set.tsv"], "generators": ["Prompted", "mine:Patient"], "split": "all", "sample": 301},
     ],
 }  # fmt: skip
@@ -64,6 +70,8 @@ def clone(folder):
         "slurm_partition": "'all'",
         "gpu_partition": "accelerated",
         "gpu_model": "a100",
+        "gpu_flag": "gres",
+        "gpu_constraint": "large",
         "emulated_gpus": 1,
     }
     profile["default-resources"] |= site
@@ -95,8 +103,7 @@ def snakemake(folder, config, env, *options, succeeds=True):
 
 
 def rule_of(job):
-    """A job's rule, or the rules of its group."""
-    return re.fullmatch(r"rule_(?:.*-[0-9a-f]{8}_)?(.*?)(_wildcards.*)?", job["Comment"])[1]
+    return re.fullmatch(r"rule_(.*?)(_wildcards.*)?", job["Comment"])[1]
 
 
 def tables(folder):
@@ -106,12 +113,14 @@ def tables(folder):
 
 @pytest.fixture(scope="module")
 def sweep(slurm, hub, tmp_path_factory):
-    """A finished sweep, of which one training job and one generating job were cancelled on the way."""
+    """A finished sweep, of which one training job and two generating jobs were cancelled on the way."""
     folder, env = clone(tmp_path_factory.mktemp("cluster")), slurm.env | hub
     signs = {
         "train_seq2seq": "results/work/train_seq2seq/*/checkpoint.safetensors",
         "mine-patient": "waiting",
+        "openai-echo": "servers.waiting",
     }
+    (folder / "servers.slow").touch()
 
     def all_cancelled():
         for name in [name for name, sign in signs.items() if any(folder.glob(sign))]:
@@ -140,7 +149,7 @@ def again(slurm, sweep):
 
 def test_light_jobs_stay_on_the_submit_host_and_short_ones_share_an_allocation(sweep):
     finished = [job for job in sweep.jobs if job["JobState"] == "COMPLETED"]
-    assert Counter(map(rule_of, finished)) == {"embed": 1, "train_seq2seq": 1, "generate": 4, "pcs_rank": 1}
+    assert Counter(map(rule_of, finished)) == {"embed": 1, "train_seq2seq": 1, "generate": 5, "rank": 1}
     assert {job["NodeList"] for job in finished} == {"n1", "n2"}
 
 
@@ -148,17 +157,19 @@ def test_the_jobs_that_load_a_model_get_their_gpus_and_no_others_do(sweep):
     logs = [log.read_text() for log in sweep.folder.glob("results/logs/*/*.log")]
     for job in (job for job in sweep.jobs if job["JobState"] == "COMPLETED"):
         wanted = {"embed": 1, "generate": 1, "train_seq2seq": 2}.get(rule_of(job), 0)
-        assert job.get("TresPerJob") == (f"gres:gpu:a100:{wanted}" if wanted else None)
+        assert job.get("TresPerNode") == (f"gres:gpu:a100:{wanted}" if wanted else None)
+        assert job["Features"] == ("large" if wanted else "(null)")
         assert (job["Partition"], job["NumNodes"]) == ("accelerated" if wanted else "all", "1")
         own = [log for log in logs if f"SLURM_JOB_ID: {job['JobId']}\n" in log]
         assert [len(re.findall(r"\d", log.partition("CUDA_VISIBLE_DEVICES")[2])) for log in own] == (
-            [wanted] if wanted else [0, 0, 0]
+            [wanted] if wanted else [0] * 5
         )
 
 
 def test_a_cancelled_job_resumes_with_twice_the_memory(sweep):
     cancelled = [job for job in sweep.jobs if job["JobState"] != "COMPLETED"]
     assert sorted((rule_of(job), job["JobState"]) for job in cancelled) == [
+        ("generate", "CANCELLED"),
         ("generate", "CANCELLED"),
         ("train_seq2seq", "CANCELLED"),
     ]
@@ -172,9 +183,28 @@ def test_a_cancelled_job_resumes_with_twice_the_memory(sweep):
     assert 0 < int(step) < TRAINING["steps"]
 
 
+def test_a_job_that_is_cancelled_or_ends_leaves_no_server(sweep):
+    pids = list(map(int, (sweep.folder / "servers").read_text().split()))
+    assert len(pids) == 4  # of two servers, and a child of each
+    assert not any(map(is_running, pids))
+
+
+def test_the_doctor_is_sent_to_a_gpu_of_any_name(slurm, tmp_path):
+    profile = clone(tmp_path) / "slurm/config.yaml"
+    profile.write_text(
+        profile.read_text().replace("a100", "\"'a100-80gb'\"").replace("gpu_constraint", "other")
+    )
+    command = [sys.executable, "-m", "analogon", "doctor", "--profile=slurm", "--only=driver", "--only=locks"]
+    done = subprocess.run([*command, "--json"], cwd=tmp_path, env=slurm.env, text=True, capture_output=True)
+    driver, locks = json.loads(done.stdout or pytest.fail(done.stderr))
+    # The emulated GPU is one that torch cannot use.
+    assert (done.returncode, driver["status"], locks["status"]) == (1, "FAILED", "ok")
+    assert (slurm.jobs()[-1]["TresPerNode"], slurm.jobs()[-1]["NodeList"]) == ("gres:gpu:a100-80gb:1", "n2")
+
+
 def test_compute_jobs_use_no_network(slurm, sweep):
     assert slurm.network_calls() == ""
-    probe = f"{sys.executable} -c \"import socket; socket.getaddrinfo('127.0.0.1', 1)\" || true"
+    probe = f"{sys.executable} -c \"import socket; socket.getaddrinfo('localhost', 1)\" || true"
     slurm.call(
         "sbatch", "--wait", "-pall", "--mem=500", f"--output={sweep.folder}/probe", "--wrap", f"srun {probe}"
     )
@@ -198,7 +228,6 @@ def test_a_new_cell_submits_only_its_own_job(again):
     assert rule_of(job) == "rank"
     assert Counter(re.findall(r"rule (\w+):$", printed, re.MULTILINE)) == {
         "rank": 1,
-        "cell": 1,
         "tables": 1,
         "all": 1,
     }

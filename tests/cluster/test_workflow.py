@@ -11,6 +11,8 @@ import pytest
 from workflows import ROOT, snakemake
 
 import analogon
+from analogon.config.schema import parse_config
+from analogon.sweep.plan import plan
 
 
 def sweep(dataset, encoder, **more):
@@ -27,18 +29,21 @@ def built(folder):
     return {(*path.parts[-3:-1], path.stat().st_mtime_ns) for path in manifests}
 
 
+def made(folder, before=frozenset()):
+    return Counter(stage for stage, _, _ in built(folder) - before)
+
+
 def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folder, vector_file):
     config = sweep(pair_folder, vector_file)
-    jobs, _ = snakemake(tmp_path, config)
-    assert jobs == {
+    assert snakemake(tmp_path, config)[0] == {"rank": 1, "tables": 1}
+    assert made(tmp_path) == {
         "data": 1,
         "vectors": 1,
         "distractors": 1,
         "embed": 2,
         "rank": 2,
-        "cell": 1,
+        "cell": 2,
         "pcs": 1,
-        "tables": 1,
     }
     first = rows(tmp_path)
     direct = analogon.retrieve(pair_folder, vector_file, candidates=["neither", "both"]).to_pylist()
@@ -48,7 +53,9 @@ def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folde
 
     more = deepcopy(config)
     more["sweeps"][0]["solvers"] = ["3cosadd", "3cosmul"]
-    assert snakemake(tmp_path, more)[0] == {"rank": 2, "cell": 1, "tables": 1}
+    before = built(tmp_path)
+    assert snakemake(tmp_path, more)[0] == {"rank": 1, "tables": 1}
+    assert made(tmp_path, before) == {"rank": 2, "cell": 2}
     assert {row["solver"] for row in rows(tmp_path)} == {"3cosadd", "3cosmul"}
 
     assert snakemake(tmp_path, config)[0] == {"tables": 1}
@@ -56,7 +63,7 @@ def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folde
 
     before = built(tmp_path)
     wider = sweep(pair_folder, vector_file, candidates=["neither", "premises", "both"])
-    assert snakemake(tmp_path, wider)[0] == {"cell": 1, "tables": 1}
+    assert snakemake(tmp_path, wider)[0] == {"rank": 1, "tables": 1}
     assert [name.partition("-")[0] for _, name, _ in built(tmp_path) - before] == ["premises"]
     snakemake(tmp_path, config)
 
@@ -74,10 +81,9 @@ def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folde
     (cut,) = (tmp_path / "my results/store/cell").glob("neither-3cosadd*/rows.parquet")
     cut.write_bytes(b"")
     other = sweep(pair_folder, vector_file, solvers=["3cosadd", "nearest-c"])
-    # Snakemake also starts jobs downstream of the cut matrix, which find their results in the store.
     before = built(tmp_path)
     snakemake(tmp_path, other)
-    assert Counter(stage for stage, _, _ in built(tmp_path) - before) == {"embed": 1, "rank": 2, "cell": 3}
+    assert made(tmp_path, before) == {"embed": 1, "rank": 2, "cell": 3}
     assert matrix.read_bytes() == whole
 
     # The edit keeps the file's size and time.
@@ -85,26 +91,32 @@ def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folde
     before = edited.stat()
     edited.write_text(edited.read_text().replace("the cat saw", "the dog saw"))
     os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert snakemake(tmp_path, config, "--dry-run")[0] == {
-        name: n for name, n in jobs.items() if name != "vectors"
-    }
+    before = built(tmp_path)
+    snakemake(tmp_path, config)
+    assert made(tmp_path, before) == {"data": 1, "distractors": 1, "embed": 2, "rank": 2, "cell": 2, "pcs": 1}
 
 
 def test_new_weights_in_a_model_folder_are_embedded_again(tmp_path, pair_folder, save_bert):
     config = sweep(pair_folder, save_bert(tmp_path / "model"), candidates=["neither"], pcs=False)
     snakemake(tmp_path, config)
     save_bert(tmp_path / "model", seed=1)
-    assert snakemake(tmp_path, config, "--dry-run")[0] == {"embed": 1, "rank": 1, "cell": 1, "tables": 1}
+    planned = plan(parse_config(config | {"results": str(tmp_path / "my results")}))
+    left = [stage.folder for stage in planned.stages.values() if not planned.store.find(stage)]
+    assert left == ["embed", "rank", "cell"]
+    assert snakemake(tmp_path, config, "--dry-run")[0] == {"rank": 1, "tables": 1}
 
 
 def test_one_failed_cell_leaves_a_marked_hole_and_a_failing_status(tmp_path, pair_folder, vector_file):
-    (tmp_path / "mine.py").write_text("def broken():\n    return lambda a, b, c: c * float('nan')\n")
-    config = sweep(
-        pair_folder, vector_file, solvers=["3cosadd", "mine:broken"], candidates=["neither"], pcs=False
+    (tmp_path / "mine.py").write_text(
+        "import os\ndef broken():\n    return lambda a, b, c: c * float('nan')\n"
+        "def killed():\n    os.kill(os.getpid(), 9)\n"
     )
+    solvers = ["mine:broken", "mine:killed", "3cosadd"]
+    config = sweep(pair_folder, vector_file, solvers=solvers, candidates=["neither"], pcs=False)
     _, printed = snakemake(tmp_path, config, "--keep-going", succeeds=False)
     assert "The solver returned NaN" in printed
-    assert "1 of 2 cells did not finish" in printed
+    assert "It was stopped" in printed
+    assert "2 of 3 cells did not finish" in printed
     table = (tmp_path / "my results/runs/mine/table2-overall.md").read_text()
     assert "| 3cosadd | 1.0000 |" in table
     assert "| mine:broken | failed |" in table

@@ -5,6 +5,7 @@ from language_models import ARCHITECTURES, END, OTHERS, tiny
 from transformers import EtaLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper
 
 from analogon.errors import AnalogonError
+from analogon.generators import causal
 from analogon.generators.decoding import Decoder, Request, Sampling
 from analogon.generators.forward import ForwardStepper
 from analogon.generators.t5 import T5Stepper
@@ -47,6 +48,26 @@ def test_hybrid_windowed_and_sparse_models_equal_transformers(architecture):
     expected = [alone(model, tokens, 10) for tokens in prompts]
     assert [each.tokens for each in written] == [[t for t in tokens if t != 7] for tokens in expected]
     assert len(set(map(tuple, expected))) > 2
+
+
+def test_every_architecture_of_the_causal_stepper_is_compared_above_and_no_windowed_one_is_taken():
+    assert all(causal.suits(tiny(architecture)) for architecture in causal.SUITED)
+    assert not causal.suits(tiny("sliding"))
+
+
+def test_causal_prompts_that_are_long_equal_or_only_the_opening_equal_transformers(three_threads):
+    model, opening = tiny("qwen2"), [5, 9, 4]
+    for prompts in ([*inputs(9, opening, longest=300), opening, [*opening, 6]], [opening] * 3, [[5], [6]]):
+        written = Decoder(model).decode([Request(tokens) for tokens in prompts], GREEDY, 6)
+        assert [each.tokens for each in written] == [alone(model, tokens, 6) for tokens in prompts]
+
+
+def test_chunks_that_are_decoded_together_keep_their_samples():
+    model, requests = tiny("llama"), [Request(tokens) for tokens in inputs(30)]
+    apart = [Decoder(model).decode(requests[at : at + 15], Sampling(), 20, at) for at in (0, 15)]
+    streams = [(at, place) for at in (0, 15) for place in range(15)]
+    assert Decoder(model).decode(requests, Sampling(), 20, streams) == apart[0] + apart[1]
+    assert Decoder(model, 7, ForwardStepper(model)).decode(requests[:15], Sampling(), 20) == apart[0]
 
 
 @pytest.mark.parametrize("architecture", ["bamba", "jamba", "lfm2", "qwen3.5"])

@@ -1,21 +1,24 @@
 import json
-import os
-import socket
+import re
 import subprocess
 import sys
 import threading
 import time
 import traceback
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+from echo_server import is_running
 from language_models import SMOL, plan, raw_outputs, solve
 from workflows import snakemake
 
 from analogon.errors import AnalogonError
-from analogon.generators.served import SPOT_CHECKS
+from analogon.generators.protocol import Premises
+from analogon.generators.served import SERVERS, SPOT_CHECKS, Server
+from analogon.kinds import Place
 from analogon.models import hub
 
 KEY = "sk-not-for-any-file"
@@ -162,33 +165,63 @@ def test_a_missing_key_is_named_before_any_request(server, ask):
     assert not server.seen
 
 
-@pytest.fixture
-def real_server():
+def test_a_real_server_that_the_job_starts_gives_the_local_models_greedy_answers(tmp_path, monkeypatch):
     pytest.importorskip("uvicorn")
-    folder = str(hub.pinned(SMOL, "main"))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    options = ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
-    command = [Path(sys.executable).with_name("transformers"), "serve", folder, *options]
-    with subprocess.Popen(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}) as process:
-        try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            assert process.poll() is None
-            yield folder, f"http://127.0.0.1:{port}/v1"
-        finally:
-            process.terminate()
-
-
-def test_a_real_server_gives_the_local_models_greedy_answers(tmp_path, real_server):
-    folder, url = real_server
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     (tmp_path / "prompt.txt").write_text("The capital of {a} is {b}. The capital of {c} is")
-    for chat in (True, False):
-        options = {"prompt": str(tmp_path / "prompt.txt"), "chat": chat, "greedy": True, "max_new_tokens": 8}
-        local = solve("Italy", "Rome", "France", model=SMOL, **options)
-        served = {"model": f"openai:{folder}", "base_url": url, "retries": 0, **options}
-        assert solve("Italy", "Rome", "France", **served) == local
-        assert ("Rome" if chat else "Paris") in local
+    folder, options = hub.pinned(SMOL, "main"), {"prompt": str(tmp_path / "prompt.txt"), "max_new_tokens": 8}
+    command = SERVERS["transformers"] + " --device cpu --dtype float32"
+    with ExitStack() as after:
+        server = Server(model=f"openai:{folder}", serve=command, greedy=True, retries=0, **options)
+        started = server.planned("cpu")[0].load(Place(folder, work=tmp_path, after=after))
+        for chat in (True, False):
+            local = solve("Italy", "Rome", "France", model=SMOL, chat=chat, greedy=True, **options)
+            served = {
+                "model": server.model,
+                "base_url": started.server.base_url,
+                "chat": chat,
+                "greedy": True,
+            }
+            assert solve("Italy", "Rome", "France", **served, **options) == local
+            assert ("Rome" if chat else "Paris") in local
+        assert "Rome" in started.generate([Premises("Italy", "Rome", "France")], 0)[0].text
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    """The command of a server that has a child, and the processes that it has left."""
+    yield f"{sys.executable} {Path(__file__).parents[1] / 'echo_server.py'} {{port}} {tmp_path}/pids"
+    pids = list(map(int, (tmp_path / "pids").read_text().split()))
+    deadline = time.monotonic() + 20
+    while any(map(is_running, pids)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_job_starts_its_server_waits_for_it_and_stops_it(own_server, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", "")
+    assert solve("a", "b", "my c", model="openai:any", serve=own_server, separator=None) == "ready"
+
+
+def test_a_killed_job_leaves_no_server(own_server):
+    asking = f"analogon.solve('a', 'b', 'wait', generator={{'model': 'openai:any', 'serve': {own_server!r}}})"
+    with subprocess.Popen([sys.executable, "-c", f"import analogon; {asking}"]) as job:
+        while not Path(own_server.split()[-1]).exists():
+            assert job.poll() is None
+            time.sleep(0.05)
+        job.kill()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("no-such-program {port}", "Cannot run it"),
+        ("sh -c 'echo no room; exit 1' {port}", "no room"),
+        ("sh -c 'sleep 60' {port}", "start_timeout"),
+        ("vllm serve", "{port}"),
+    ],
+)
+def test_a_server_that_does_not_start_is_told_with_its_cause(command, cause):
+    with pytest.raises(AnalogonError, match=re.escape(cause)):
+        solve("a", "b", "c", model="openai:any", serve=command, start_timeout=1 if "sleep" in command else 60)

@@ -300,7 +300,15 @@ def test_a_store_of_format_1_keeps_its_work_through_this_release_and_a_mended_re
     (edited / "data/read.py").write_text((edited / "data/read.py").read_text() + "# mended\n")
     monkeypatch.setenv("PYTHONPATH", str(edited.parent))
     jobs, _ = snakemake(folder, config, "--dry-run")
-    assert jobs.keys() == {"rank", "cell", "pcs", "score", "tables"}
+    assert jobs.keys() == {"rank", "score", "tables"}
+    before = set(folder.glob("results/store/*/*/manifest.json"))
+    snakemake(folder, config)
+    assert {each.parts[-3] for each in set(folder.glob("results/store/*/*/manifest.json")) - before} == {
+        "rank",
+        "cell",
+        "pcs",
+        "score",
+    }
 
 
 @pytest.mark.parametrize("saved", ["before", "after"])

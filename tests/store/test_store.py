@@ -1,4 +1,6 @@
 import errno
+import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -6,7 +8,7 @@ import pytest
 from analogon.digests import Local
 from analogon.errors import AnalogonError
 from analogon.store.stage import Stage
-from analogon.store.store import MARKER, Store
+from analogon.store.store import MARKER, Store, locked
 
 
 def artefact(build, file=None):
@@ -84,3 +86,20 @@ def test_a_file_that_changed_after_planning_is_not_stored_under_the_old_key(tmp_
     (tmp_path / "data").write_text("new")
     with pytest.raises(AnalogonError, match="has changed since"):
         Store(tmp_path).get(planned)
+
+
+@pytest.mark.parametrize("left_by", ["another host", "flock"])
+def test_a_dead_jobs_lock_does_not_hold_a_retry_where_there_is_no_flock(tmp_path, monkeypatch, left_by):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "No flock")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    monkeypatch.setattr("analogon.store.store.LEASE", 0.3)
+    work, lock = tmp_path / "stage", tmp_path / "stage.lock"
+    with locked(work, "it"):
+        held = lock.read_text()
+    assert socket.gethostname() in held
+    lock.write_text(held.replace(socket.gethostname(), "node-17") if left_by == "another host" else "")
+    os.utime(lock, (0, 0))
+    with locked(work, "it"):
+        assert "node-17" not in lock.read_text()

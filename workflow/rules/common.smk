@@ -17,7 +17,6 @@ from analogon.cluster.resources import Site
 from analogon.cluster.rules import LINKS, Rules, conda_python
 
 STARTED = time.time()
-WITHOUT_GPU = {"gpu": 0, "gpu_model": None}
 
 # The graph of jobs is millions of objects that all stay, and the collector would walk them again and again.
 gc.set_threshold(200_000)
@@ -36,32 +35,24 @@ def explained(work):
 def site():
     """The cluster, or None. Snakemake knows its executor only after it has read the rules."""
     rehearsal = workflow.dryrun and workflow.nodes is not None
-    if not (workflow.non_local_exec or workflow.remote_exec or rehearsal):
-        return None
-    # Snakemake passes neither of these on to the process that runs a group on its node.
-    workflow.group_settings.group_components = {"short": described_site.group_size}
-    workflow.execution_settings.keep_going |= workflow.remote_exec
-    return described_site
+    return described_site if workflow.non_local_exec or workflow.remote_exec or rehearsal else None
 
 
 def inputs(name):
     """An artefact's name holds its inputs' keys, so their times say nothing."""
 
     def for_job(wildcards):
-        site()
         return [ancient(marker) for marker in jobs.inputs(name, wildcards)]
 
     return for_job
 
 
-def short_group(folder):
-    def for_job(wildcards):
-        if site():
-            name = jobs.group(folder, wildcards)
-            workflow.parent_groupids[name] = "short"
-            return name
+def targets(wildcards):
+    return jobs.targets
 
-    return for_job
+
+def asked(name):
+    return jobs.resources(name, described_site)
 
 
 defaults = workflow.resource_settings.default_resources or {}
@@ -70,7 +61,7 @@ in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_met
 python = conda_python(LINKS) if in_conda else (sys.executable,)
 scripts = Path(workflow.basedir) / "workflow" / "scripts"
 explained(lambda: [read_config_file(Path(file)) for file in workflow.configfiles])
-jobs = Rules(explained(lambda: plan(parse_config(config))), scripts, python, site)
+jobs = Rules(explained(lambda: plan(parse_config(config))), scripts, python, site, lambda: workflow.cores)
 
 interruption = Interruption()
 logger.addFilter(without_recipe)

@@ -14,11 +14,33 @@ for preparing in ("vectors", "distractors"):
             "../../envs/cpu.yaml"
         threads: jobs.threads(preparing)
         resources:
-            **jobs.resources(preparing),
+            **asked(preparing),
         params:
             build=jobs.command(preparing),
         shell:
             "{params.build} {log:q} {resources.gpu}"
+
+
+ruleorder: embed_here > embed
+
+
+rule embed_here:
+    """Ask a server, which a compute node may not reach."""
+    input:
+        inputs("embed"),
+    output:
+        jobs.output("embed"),
+    log:
+        jobs.log("embed"),
+    wildcard_constraints:
+        artefact=jobs.without_model("embed"),
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    params:
+        build=jobs.command("embed"),
+    shell:
+        "{params.build} {log:q} 0"
 
 
 rule embed:
@@ -35,7 +57,7 @@ rule embed:
         jobs.environment("embed")
     threads: jobs.threads("embed")
     resources:
-        **jobs.resources("embed"),
+        **asked("embed"),
     params:
         build=jobs.command("embed"),
     shell:

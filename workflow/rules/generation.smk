@@ -15,7 +15,7 @@ rule generate:
         jobs.environment("generate")
     threads: jobs.threads("generate")
     resources:
-        **jobs.resources("generate"),
+        **asked("generate"),
     params:
         build=jobs.command("generate"),
     shell:

@@ -16,7 +16,7 @@ for training in ("train_solver", "train_seq2seq", "train_autoencoder", "train_en
             jobs.environment(training)
         threads: jobs.threads(training)
         resources:
-            **jobs.resources(training),
+            **asked(training),
         params:
             build=jobs.command(training),
         shell:

@@ -2,9 +2,9 @@ import signal
 import sys
 from pathlib import Path
 
-lazy from analogon.cluster.worker import build, exit_status
+lazy from analogon.cluster.worker import build
 
 # Ctrl-C ends a job without a word. The store loses nothing by that, and the command says what there is to say.
 signal.signal(signal.SIGINT, signal.SIG_DFL)
-results, stages, log, gpus = sys.argv[1:]
-sys.exit(exit_status(lambda: build(Path(results), stages, int(gpus)), Path(log)))
+results, log, gpus = sys.argv[1:]
+sys.exit(build(Path(results), sys.stdin.read(), Path(log), int(gpus)))

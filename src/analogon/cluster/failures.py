@@ -2,10 +2,7 @@
 
 import logging
 import re
-import subprocess
-import sys
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 
 from analogon.cluster.rules import Rules
@@ -49,21 +46,6 @@ class Interruption(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         self.happened |= bool(_INTERRUPTED.search(str(record.msg)))
         return not self.happened
-
-
-def rescue(rules: Rules) -> None:
-    """One failed job costs Snakemake its group, and all cells in a job that waits for it. Keep the rest."""
-    store = rules.plan.store
-    for stage in rules.plan.stages.values():
-        with suppress(OSError):  # such as the full disk that failed the job
-            shares = stage.job != stage.name
-            if (shares or stage.is_short) and store.find(stage):
-                Path(rules.marker(stage)).open("a").close()  # a new time would rerun what follows it
-            elif shares and all(map(store.find, stage.inputs.values())):
-                # In a process of its own, since this may be the cell that failed, or ran out of memory.
-                log = Path(rules.log(*stage.name.split("/")))
-                log.parent.mkdir(parents=True, exist_ok=True)
-                subprocess.run([sys.executable, *rules.building([stage]), log, "0"], check=False)
 
 
 def tell_failures(rules: Rules, since: float) -> None:

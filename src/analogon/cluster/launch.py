@@ -75,18 +75,21 @@ def launch(config: str | os.PathLike[str] | None, options: Sequence[str]) -> Pat
     defaults = defaults + (["--quiet", "rules", "host", "reason"] if runs_jobs else [])
     defaults += [] if given.cores or given.jobs else ["--cores", "all"]
     command = [*defaults, *command, "--configfile", *(str(file.absolute()) for file in files)]
-    # With -P, no file of the working folder stands in for a library.
-    with subprocess.Popen([sys.executable, "-P", "-c", _SNAKEMAKE, *command]) as snakemake:
-        try:
-            snakemake.wait()
-        except KeyboardInterrupt:
-            snakemake.wait()  # it cancels its jobs
-            raise
-    if snakemake.returncode:
+    if snakemake(command):
         raise AnalogonError("The run did not finish; the cause is above. Finished results are kept.")
     folder = Path(given.directory or ".", Path(checked.results).expanduser(), "runs", checked.name).absolute()
     whole = runs_jobs and not (given.targets or given.until or given.omit_from)
     return folder if whole and folder.is_dir() else None
+
+
+def snakemake(options: Sequence[str]) -> int:
+    # With -P, no file of the working folder stands in for a library.
+    with subprocess.Popen([sys.executable, "-P", "-c", _SNAKEMAKE, *options]) as process:
+        try:
+            return process.wait()
+        except KeyboardInterrupt:
+            process.wait()  # it cancels its jobs
+            raise
 
 
 def init(folder: str | os.PathLike[str] = ".") -> list[Path]:

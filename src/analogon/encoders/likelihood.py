@@ -17,7 +17,7 @@ from analogon.kinds import Place, Source
 lazy from analogon.encoders.equal_length import Tokens, token_limit
 lazy from analogon.models.language import load_language_model
 lazy from analogon.models.onednn import OneDnnLinear
-lazy from analogon.models.placement import choose_device
+lazy from analogon.models.placement import any_shape, choose_device
 lazy from analogon.models.threads import SHORT, may_share, side_by_side
 
 
@@ -45,9 +45,10 @@ class Likelihood:
         trees = list(_trees(sorted(set(lines)), self._nodes))
         shared = self.shared and max(map(len, lines)) <= SHORT
         read = side_by_side(self._read, trees, len(trees) if shared else 1)
-        for tree, values in zip(trees, read, strict=True):
-            found.update(zip(tree, values, strict=True))
-            self.on_progress(len(tree))
+        with any_shape():
+            for tree, values in zip(trees, read, strict=True):
+                found.update(zip(tree, values, strict=True))
+                self.on_progress(len(tree))
         return np.array([(found[line], len(line) - 1) for line in lines], np.float32)
 
     def _line(self, tokens: list[int]) -> Tokens:

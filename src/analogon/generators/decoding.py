@@ -14,10 +14,12 @@ import torch
 from torch import Tensor
 
 from analogon.errors import AnalogonError
-from analogon.generators import t5
+from analogon.generators import causal, t5
 from analogon.generators.forward import ForwardStepper
+from analogon.generators.protocol import Stream, streams_of
 from analogon.generators.sampling import Sampling
 from analogon.generators.stepping import Cohort, Request, Stepper
+from analogon.models.placement import any_shape
 from analogon.progress import notice, progress
 
 __all__ = ["Completion", "Decoder", "Request", "Sampling"]
@@ -39,16 +41,17 @@ class _Row:
     random: np.random.Generator
     written: list[int] = field(default_factory=list)
     finished: bool = False
+    position: int = 0  # of the token to feed next
 
-    def token(self, position: int) -> int:
-        return self.given[position] if position < len(self.given) else self.written[-1]
+    @property
+    def token(self) -> int:
+        return self.given[self.position] if self.position < len(self.given) else self.written[-1]
 
 
 @dataclass
 class _Running:
     cohort: Cohort
     rows: list[_Row]
-    position: int  # of the token to feed next
 
     def drop_finished(self) -> None:
         """The last rows fill the holes, so that as few as can be are moved."""
@@ -68,8 +71,11 @@ class Decoder:
 
     def __init__(self, model: Any, batch_size: int | None = None, stepper: Stepper | None = None) -> None:
         self._model = model
-        self._stepper: Stepper = stepper or (t5.T5Stepper if t5.suits(model) else ForwardStepper)(model)
+        own = t5.T5Stepper if t5.suits(model) else causal.CausalStepper if causal.suits(model) else None
+        self._stepper: Stepper = stepper or (own or ForwardStepper)(model)
         self.batch_size = batch_size or self._stepper.batch_size
+        # The batch drains at the end of each call. That costs a GPU much, and a long call costs a CPU its checkpoints.
+        self.chunks_at_once = 16 if model.device.type == "cuda" else 1
         # With fewer bits, rounding depends on the batch enough to change tokens. Ranks must stay in step.
         self._may_shrink = model.dtype == torch.float32 and stepper is None
         tokens = model.generation_config
@@ -78,26 +84,29 @@ class Decoder:
         self._start = [token for token in (first, tokens.forced_bos_token_id) if token is not None]
 
     @torch.inference_mode()
+    @any_shape()
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         """The (length, width) encoder states of each input, for `Request.states`."""
         return self._stepper.encode(inputs)
 
     @torch.inference_mode()
+    @any_shape()
     def decode(
         self,
         requests: Sequence[Request],
         sampling: Sampling,
         max_new_tokens: int,
-        seed: int = 0,
+        seed: int | Sequence[Stream] = 0,
         stop: Stop | None = None,
     ) -> list[Completion]:
         """A completion for each request. It ends at an end token, or once `stop(new tokens)` holds."""
         finished: dict[int, Completion] = {}
+        streams = streams_of(seed, len(requests)) if isinstance(seed, int) else seed
         training = self._model.training
         self._model.eval()
         try:
             while len(finished) < len(requests):
-                rows = [self._row(n, each, seed) for n, each in enumerate(requests) if n not in finished]
+                rows = [self._row(n, r, streams[n]) for n, r in enumerate(requests) if n not in finished]
                 try:
                     with progress("Decoding", len(rows), "answer") as bar:
                         for number, completion in self._run(rows, sampling, max_new_tokens, stop):
@@ -109,15 +118,15 @@ class Decoder:
             self._model.train(training)
         return [finished[number] for number in range(len(requests))]
 
-    def _row(self, number: int, request: Request, seed: int) -> _Row:
+    def _row(self, number: int, request: Request, stream: Stream) -> _Row:
         opening = self._start if self._model.config.is_encoder_decoder else request.tokens
-        return _Row(number, request, [*opening, *request.prefix], np.random.default_rng([seed, number]))
+        return _Row(number, request, [*opening, *request.prefix], np.random.default_rng(stream))
 
     def _run(self, waiting: list[_Row], sampling: Sampling, limit: int, stop: Stop | None) -> Iterator[tuple]:
         # The longest go first: they tend to run longest, and they show at once whether the batch fits.
         waiting.sort(key=lambda row: (-len(row.request), tuple(row.request.tokens)))
-        causal = not self._model.config.is_encoder_decoder
-        if causal:
+        is_causal = not self._model.config.is_encoder_decoder
+        if is_causal:
             columns = zip(*(row.request.tokens[:-1] for row in waiting), strict=False)
             self._stepper.share([same[0] for same in takewhile(lambda each: len(set(each)) == 1, columns)])
         size = max(1, self.batch_size // self._stepper.cohorts)
@@ -125,9 +134,11 @@ class Decoder:
         while waiting or running:
             while waiting and sum(len(group.rows) for group in running) + size <= self.batch_size:
                 rows, waiting = waiting[:size], waiting[size:]
-                # Causal prompts are read in one call as far as the shortest goes, and then token by token.
-                read = min(len(row.request) for row in rows) - 1 if causal else 0
-                running.append(_Running(self._stepper.start([row.request for row in rows], read), rows, read))
+                # Most steppers read causal prompts as far as the shortest goes, and then token by token.
+                read = min(len(row.request) for row in rows) - 1 if is_causal else 0
+                for row in rows:
+                    row.position = len(row.request) - 1 if self._stepper.is_ragged else read
+                running.append(_Running(self._stepper.start([row.request for row in rows], read), rows))
             for row, token in self._step(running, sampling):
                 if token not in self._ends:
                     row.written.append(token)
@@ -136,17 +147,17 @@ class Decoder:
                     row.finished = True
                     yield row.number, Completion(row.written, not ended)
             for group in running:
-                group.position += 1
                 group.drop_finished()
             running = [group for group in running if group.rows]
 
     def _step(self, running: list[_Running], sampling: Sampling) -> list[tuple[_Row, int]]:
         """Feed every row a token. The next token of each row that has been fed all that it was given."""
-        rows = [(row, group.position) for group in running for row in group.rows]
-        wanted = [place for place, (row, position) in enumerate(rows) if position + 1 >= len(row.given)]
-        tokens = [row.token(position) for row, position in rows]
-        logits = self._stepper.step([group.cohort for group in running], tokens, wanted)
-        writers = [rows[place][0] for place in wanted]
+        rows = [row for group in running for row in group.rows]
+        wanted = [place for place, row in enumerate(rows) if row.position + 1 >= len(row.given)]
+        logits = self._stepper.step([group.cohort for group in running], [row.token for row in rows], wanted)
+        for row in rows:
+            row.position += 1
+        writers = [rows[place] for place in wanted]
         draws = torch.tensor([row.random.random() for row in writers], dtype=torch.float64)
         return list(zip(writers, sampling.choose(logits, draws), strict=True)) if writers else []
 

@@ -12,7 +12,7 @@ from pydantic import PositiveInt, model_validator
 from analogon.errors import AnalogonError
 from analogon.generators.local import Decoded
 from analogon.generators.prompt import BLANK_LINE, Prompting, fill
-from analogon.generators.protocol import Output, Premises
+from analogon.generators.protocol import Output, Premises, Stream, Streaming
 from analogon.kinds import Place
 from analogon.settings import about
 lazy from analogon.generators.decoding import Decoder, Request
@@ -71,20 +71,21 @@ class PromptedModel(Decoded, Prompting):
         return Prompted(self, model, tokenizer)
 
 
-class Prompted:
+class Prompted(Streaming):
     def __init__(self, kind: PromptedModel, model: Any, tokenizer: Any) -> None:
         if kind.chat and not tokenizer.chat_template:
             raise AnalogonError("The model has no chat template. Remove 'chat: true'.")
         self.kind, self.config, self.tokenizer = kind, model.config, tokenizer
         self.decoder = Decoder(model, kind.batch_size, RankStepper(model) if kind.ranks else None)
+        self.chunks_at_once = self.decoder.chunks_at_once
         self.chat = bool(tokenizer.chat_template) and kind.chat is not False
         self.signature, self.round_trip = {"chat": "yes"} if self.chat else {}, partial(round_trip, tokenizer)
 
-    def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
+    def draw(self, premises: Sequence[Premises], streams: Sequence[Stream]) -> list[Output]:
         requests = [Request(self.prompt(each)) for each in premises]
         continues = not (self.chat or self.config.is_encoder_decoder)
         stop = self._reached_blank_line if continues else None
-        completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, seed, stop)
+        completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, streams, stop)
         texts = [decode_tokens(self.tokenizer, completion.tokens) for completion in completions]
         texts = [text.partition(BLANK_LINE)[0] if continues else text for text in texts]
         return [Output(text, each.truncated) for text, each in zip(texts, completions, strict=True)]

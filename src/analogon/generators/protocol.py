@@ -35,6 +35,25 @@ class Generator(Protocol):
         """One output for each of `premises`, in order. The same arguments must give the same outputs."""
 
 
+type Stream = tuple[int, int]  # of random numbers: a chunk's seed, and a place in the chunk
+
+
+def streams_of(seed: int, count: int) -> list[Stream]:
+    return [(seed, place) for place in range(count)]
+
+
+class Streaming:
+    """A generator that can take several chunks in one call, since each answer draws from a stream of its own."""
+
+    chunks_at_once = 1
+
+    def draw(self, premises: Sequence[Premises], streams: Sequence[Stream]) -> list[Output]:
+        raise NotImplementedError
+
+    def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
+        return self.draw(premises, streams_of(seed, len(premises)))
+
+
 class GeneratorKind(Kind):
     tag: ClassVar[str] = ""  # before its weights' name, in the store
     is_fitted: ClassVar[bool] = False  # on the train and validation relations of SATS and the starter set

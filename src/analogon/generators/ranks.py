@@ -27,7 +27,7 @@ class _Share:
 
 
 class RankStepper:
-    cohorts = 1
+    cohorts, is_ragged = 1, False
 
     def __init__(self, model: Any) -> None:
         self._local = ForwardStepper(model)

@@ -1,6 +1,8 @@
 """A model behind an OpenAI-compatible server."""
 
 import json
+import re
+import shlex
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -9,38 +11,96 @@ from pathlib import Path
 from threading import Event, Lock
 from typing import Any, NamedTuple, Self
 
+from pydantic import PositiveFloat, PositiveInt, model_validator
 lazy import openai
 lazy from openai.types import Completion
 
+from analogon.digests import fingerprint
 from analogon.errors import AnalogonError
 from analogon.generators.prompt import BLANK_LINE, Prompting, fill
 from analogon.generators.protocol import Output, Premises
-from analogon.kinds import Place
+from analogon.kinds import Place, Source
 from analogon.models.server import Remote
 from analogon.notes import note
 from analogon.progress import notice
+from analogon.settings import about
+lazy from analogon.generators.serving import serving
 
+_SLOT = re.compile(r"\{(weights|port|gpus)\}")
+SERVERS = frozendict(
+    vllm="vllm serve {weights} --host 127.0.0.1 --port {port} --tensor-parallel-size {gpus}",
+    transformers="transformers serve {weights} --host 127.0.0.1 --port {port}",
+)
 SPOT_CHECKS = 4  # questions that are asked again before a job resumes
 
 
 class Server(Remote, Prompting):
     names = ("openai:MODEL",)
 
+    serve: str | None = about(None, "vllm, transformers, or the command of a server for the job to start")
+    gpus: PositiveInt = about(1, "Of the job that starts the server")
+    start_timeout: PositiveFloat = about(1800, "Seconds that the server may take to start")
+
+    @model_validator(mode="after")
+    def _can_start(self) -> Self:
+        idle = (
+            self.changed("base_url", "api_key_env") if self.serve else self.changed("gpus", "start_timeout")
+        )
+        if idle:
+            raise ValueError(
+                f"'{idle[0]}' has no effect with{'' if self.serve else 'out'} 'serve'. Remove it"
+            )
+        if self.serve and not any("{port}" in word for word in shlex.split(self._command)):
+            raise ValueError("'serve' is vllm, transformers, or a command with {port} where its port goes")
+        return self
+
+    @property
+    def _command(self) -> str:
+        return SERVERS.get(self.serve or "", self.serve or "")
+
+    @property
+    def source(self) -> Source | None:
+        """Weights that the command names are fetched before the job, and pinned like any others."""
+        return Source(self.model.partition(":")[2], self.revision) if "{weights}" in self._command else None
+
+    @property
+    def processors(self) -> int:
+        return self.gpus if self.serve else 0
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.source or self.revision) if self.serve else super().is_pinned
+
     def planned(self, device: str) -> tuple[Self, str]:
         sent = {"chat": self.chat is not False, "temperature": 0 if self.greedy else self.temperature}
-        return super().planned(device)[0].model_copy(update=sent), device
+        return (self if self.serve else super().planned(device)[0]).model_copy(update=sent), device
 
     def keyed(self) -> dict[str, Any]:
         keyed = self.values("model", "base_url", "chat", "temperature", "extra_body", "template")
         keyed |= {"revision": self.revision} if self.revision or not self.is_pinned else {}
+        keyed |= {"serve": self._command, "gpus": self.gpus} if self.serve else {}
         return keyed | {"kind": "served", "max_new_tokens": self.limit}
 
     def load(self, place: Place) -> Served:
-        return Served(self, self.connect(), Journal(place.work / "replies.jsonl"))
+        journal, name = Journal(place.work / "replies.jsonl"), self.model.partition(":")[2]
+        if not self.serve:
+            return Served(self, self.connect(), journal, name)
+        name = str(place.weights) if self.source else name
+
+        def command(port: int) -> list[str]:
+            slots = {"weights": name, "port": port, "gpus": self.gpus}
+            return [_SLOT.sub(lambda slot: str(slots[slot[1]]), word) for word in shlex.split(self._command)]
+
+        url = place.after.enter_context(serving(command, place.work / "server.log", self.start_timeout))
+        own = self.model_copy(update={"base_url": url})
+        # A cluster's proxy for the outside would not find this node's own port.
+        return Served(own, own.connect(http_client=openai.DefaultHttpxClient(trust_env=False)), journal, name)
 
     def signature(self, place: Place) -> dict[str, Any]:
         sent = {"temperature": self.temperature, **self.extra_body}
         own = {"revision": self.revision, "sampling": ",".join(f"{name}={sent[name]}" for name in sent)}
+        own |= {"model": f"openai:{place.identity}"} if self.source else {}
+        own |= {"serve": fingerprint(self._command)[:8]} if self.serve else {}
         return super().signature(place) | own | ({"chat": "yes"} if self.chat else {})
 
 
@@ -78,6 +138,7 @@ class Served:
     server: Server
     client: Any
     journal: Journal
+    name: str  # of the model, for the server
 
     def may_resume(self) -> bool:
         """Whether the server still answers as it did before the job stopped. If not, those replies go."""
@@ -129,7 +190,7 @@ class Served:
         server = self.server
         # OpenAI's newer chat models take only the newer name, and many other servers only the older.
         limit = "max_completion_tokens" if server.chat and server.base_url is None else "max_tokens"
-        options = {"model": server.model.partition(":")[2], "temperature": server.temperature}
+        options = {"model": self.name, "temperature": server.temperature}
         options |= {"seed": seed % 2**31, limit: server.limit}
         if server.chat:
             messages = [{"role": "user", "content": prompt}]

@@ -20,7 +20,7 @@ class Request:
 
 
 class Cohort(Protocol):
-    """Requests that began together. All are at one position, so their caches need no padding."""
+    """Requests that began together, and are fed a token each at every step."""
 
     def keep(self, rows: list[int]) -> None:
         """Go on with these rows, in this order."""
@@ -29,6 +29,7 @@ class Cohort(Protocol):
 class Stepper(Protocol):
     batch_size: int  # the default
     cohorts: int  # into how many a full batch is cut
+    is_ragged: bool  # whether `start` reads each causal prompt up to its last token, whatever `read` is
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         """The (length, width) encoder states of each input."""

@@ -8,6 +8,7 @@ Base they take a twenty-fourth of the cache's memory, and no prompt is projected
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import batched, chain
 from typing import Any
 
 import torch
@@ -102,7 +103,7 @@ class _Cohort:
 class T5Stepper:
     """It copies some weights, so make a new one after they change."""
 
-    batch_size = 128
+    batch_size, is_ragged = 128, False
 
     def __init__(self, model: Any) -> None:
         self._model, self._config = model, model.config
@@ -115,25 +116,29 @@ class T5Stepper:
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         longest = max(map(len, inputs))
         bias = self._model.encoder.block[0].layer[0].SelfAttention.compute_bias(longest, longest).contiguous()
-        size = max(1, self._encoder_tokens // longest)
-        parts = [inputs[at : at + size] for at in range(0, len(inputs), size)]
+        # The mask has a value for every two tokens of a row, so long rows go in fewer at once.
+        size = max(1, self._encoder_tokens // max(longest, longest**2 // 512))
+        order = sorted(range(len(inputs)), key=lambda row: -len(inputs[row]))
+        parts = [[inputs[row] for row in rows] for rows in batched(order, size, strict=False)]
         encoded = side_by_side(partial(self._encode, bias=bias), parts, len(parts) if bias.is_cpu else 1)
-        return [states for part in encoded for states in part]
+        states = dict(zip(order, chain.from_iterable(encoded), strict=True))
+        return [states[row] for row in range(len(inputs))]
 
     @torch.inference_mode()
     def _encode(self, inputs: Sequence[Sequence[int]], bias: Tensor) -> Sequence[Tensor]:
-        """The inputs lie end to end, without padding."""
+        """Inputs of like length, with one attention a layer for them all."""
         lengths = [len(tokens) for tokens in inputs]
-        biases = [bias[..., :n, :n].contiguous() for n in lengths]
-        x = self._model.encoder.embed_tokens(self._tensor([token for tokens in inputs for token in tokens]))
+        padded = pad_sequence([torch.tensor(tokens) for tokens in inputs], batch_first=True)
+        x = self._model.encoder.embed_tokens(padded.to(bias.device))
+        beyond = self._tensor(range(x.shape[1])) >= self._tensor(lengths)[:, None]
+        bias = torch.where(beyond[:, None, None], -torch.inf, bias[..., : x.shape[1], : x.shape[1]])
         for block in self._encoder:
             normed = block.norm(x)
-            q, k, v = (self._heads(f(normed))[None].transpose(1, 2) for f in (block.q, block.k, block.v))
-            each = zip(*(t.split(lengths, 2) for t in (q, k, v)), biases, strict=True)
-            mixed = [_attention(*own)[0].transpose(0, 1) for own in each]
-            x += block.o(torch.cat(mixed).flatten(1))
+            q, k, v = (self._heads(f(normed)).transpose(1, 2) for f in (block.q, block.k, block.v))
+            x += block.o(_attention(q, k, v, bias).transpose(1, 2).flatten(2))
             x += block.dense(x)
-        return _norm(self._model.encoder.final_layer_norm)(x).split(lengths)
+        states = _norm(self._model.encoder.final_layer_norm)(x)
+        return [row[:length] for row, length in zip(states, lengths, strict=True)]
 
     def share(self, tokens: Sequence[int]) -> None:
         """An encoder reads in both directions, so a common beginning saves it nothing."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 lazy import torch
 
 from analogon.generators.local import Decoded
-from analogon.generators.protocol import Output, Premises
+from analogon.generators.protocol import Output, Premises, Stream, Streaming
 from analogon.kinds import Place
 from analogon.models.trained import CARD, require_card
 lazy from analogon.generators.decoding import Decoder, Request
@@ -41,19 +41,20 @@ class TrainedT5(Decoded):
         return trained | super().signature(place) | {"training_seed": trained.get("seed")}
 
 
-class TrainedGenerator:
+class TrainedGenerator(Streaming):
     """Each distinct input is encoded once a call: a pair for Seq2Seq, a sentence for end-to-end."""
 
     def __init__(self, kind: TrainedT5, folder: Path, device: torch.device) -> None:
         card = require_card(folder, "a generator", *_TASKS)
         t5, self.tokenizer = load_t5(folder, kind.precision or "float32")
         self.kind, self.decoder = kind, Decoder(t5.to(device), kind.batch_size)
+        self.chunks_at_once = self.decoder.chunks_at_once
         self.solver = load_solver(folder, card).to(device) if card["task"] == "end-to-end" else None
 
-    def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
+    def draw(self, premises: Sequence[Premises], streams: Sequence[Stream]) -> list[Output]:
         with torch.inference_mode():
             requests = self._requests(premises) if premises else []
-        completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, seed)
+        completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, streams)
         return [Output(decode_tokens(self.tokenizer, each.tokens), each.truncated) for each in completions]
 
     def _requests(self, premises: Sequence[Premises]) -> list[Request]:

@@ -1,15 +1,18 @@
 """Finding a model on the Hugging Face hub, without torch."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
+from math import prod
 from pathlib import Path
 from typing import Any
 
-lazy from huggingface_hub import errors, model_info, snapshot_download, try_to_load_from_cache
+lazy from huggingface_hub import constants, errors, model_info, snapshot_download, try_to_load_from_cache
 lazy from huggingface_hub.utils.tqdm import tqdm
+lazy from safetensors import SafetensorError, safe_open
 
 from analogon.errors import AnalogonError, unknown
 
@@ -18,6 +21,7 @@ TRUSTED = "Let the model load pickled weights and run its own code"
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.codes", "*.spm")
 _OTHER_RUNTIMES = ("onnx/*", "openvino/*", "coreml/*", "runs/*", "original/*")
+_BORROWED = re.compile(r'"([\w.-]+/[\w.-]+)--(\w+)\.\w+"')  # as in "lab/code--modeling.Class"
 
 
 def download(model: str, revision: str | None = None, trusted: bool = False, file: str | None = None) -> Path:
@@ -28,19 +32,49 @@ def download(model: str, revision: str | None = None, trusted: bool = False, fil
             options |= {"delay": 2, "leave": False, "disable": not sys.stderr.isatty()}
             super().__init__(*args, **options)
 
-    names = list_files(model, revision, file)
+    names = list_files(model, revision, trusted, file)
     if isinstance(names, Path):
         return names
-    safe = [name for name in names if fnmatch(Path(name).name, "model*.safetensors")]
-    pickled = [name for name in names if fnmatch(Path(name).name, "pytorch_model*.bin")]
-    weights = safe + [name for name in pickled if all(Path(name).parent != Path(s).parent for s in safe)]
+    safe, pickled = _weights(names)
     with _explained(model):
-        wanted = file or [*_SMALL_FILES, *weights, *(["*.py"] if trusted else [])]
+        wanted = file or [*_SMALL_FILES, *safe, *pickled, *(["*.py"] if trusted else [])]
         patterns: dict[str, Any] = {"allow_patterns": wanted, "ignore_patterns": list(_OTHER_RUNTIMES)}
-        return Path(snapshot_download(model, revision=revision, tqdm_class=Bar, **patterns))
+        folder = Path(snapshot_download(model, revision=revision, tqdm_class=Bar, **patterns))
+    for other in borrowed_code(folder) if trusted else ():
+        with _explained(other):
+            snapshot_download(other, allow_patterns=["*.py"], tqdm_class=Bar)
+    return folder
 
 
-def list_files(model: str, revision: str | None = None, file: str | None = None) -> list[str] | Path:
+def borrowed_code(folder: Path) -> dict[str, str]:
+    """The other repositories that a model takes its code from, each with one of its files."""
+    texts = [file.read_text("utf-8", "replace") for file in folder.glob("*config.json")]
+    named = (found for text in texts if "auto_map" in text for found in _BORROWED.findall(text))
+    return {repository: f"{module}.py" for repository, module in named}
+
+
+@contextmanager
+def from_cache(folder: Path) -> Iterator[None]:
+    """Around loading a model whose borrowed code has been fetched: transformers would ask the hub for it again."""
+    code = borrowed_code(folder)
+    is_fetched = code and all(isinstance(try_to_load_from_cache(*each), str) for each in code.items())
+    before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, bool(is_fetched or constants.HF_HUB_OFFLINE)
+    try:
+        yield
+    finally:
+        constants.HF_HUB_OFFLINE = before
+
+
+def count_parameters(folder: Path) -> int:
+    """From the headers of its safetensors."""
+    count = 0
+    for path in folder.glob("*.safetensors"):
+        with suppress(SafetensorError), safe_open(path, "numpy") as file:  # loading it will say what is wrong
+            count += sum(prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+    return count
+
+
+def list_files(model: str, revision: str | None, trusted: bool, file: str | None) -> list[str] | Path:
     """The model's files on the hub or, when the hub is out of reach, its folder in the cache."""
     try:
         with _explained(model):
@@ -51,7 +85,24 @@ def list_files(model: str, revision: str | None = None, file: str | None = None)
         raise
     if file and file not in names:
         raise unknown(f"file of '{model}'", file, names)
+    if not (file or trusted) and (pickled := _weights(names)[1]):
+        raise pickle_refusal(f"{model}/{pickled[0]}")
     return names
+
+
+def pickle_refusal(weights: object) -> AnalogonError:
+    return AnalogonError(
+        f"{weights} is a pickle, and has no safetensors copy. If you trust its source, pass --trusted, "
+        "or set 'trusted: true' for the model in the config."
+    )
+
+
+def _weights(names: list[str]) -> tuple[list[str], list[str]]:
+    """The safetensors, and the pickles that have none beside them."""
+    names = [name for name in names if not any(fnmatch(name, other) for other in _OTHER_RUNTIMES)]
+    safe = [name for name in names if fnmatch(Path(name).name, "model*.safetensors")]
+    pickled = [name for name in names if fnmatch(Path(name).name, "pytorch_model*.bin")]
+    return safe, [name for name in pickled if all(Path(name).parent != Path(s).parent for s in safe)]
 
 
 def pinned(model: str, revision: str, trusted: bool = False, file: str | None = None) -> Path:

@@ -6,9 +6,11 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+lazy from transformers.pytorch_utils import Conv1D
 
+_MOST_COPIED = 8e9  # bytes
 _AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
@@ -25,12 +27,28 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.linear(x, weight, bias)
 
 
-def packed(weight: Tensor) -> Callable[[Tensor], Tensor]:
-    """A linear map for few rows at a time. It may hold a copy of the weights, in the order that oneDNN reads."""
+def packed(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
+    """An affine map that is quick on few rows. It may hold a copy of the weights, in the order that oneDNN reads."""
     if not _is_plain(weight):
-        return partial(F.linear, weight=weight)
-    copy = torch.ops.mkldnn._reorder_linear_weight(weight, None)
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x, copy, None, "none", [], "")
+        return partial(F.linear, weight=weight, bias=bias)
+    copy = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), None)
+
+    def apply(x: Tensor) -> Tensor:
+        if _AVX512 or x.shape[:-1].numel() <= (256 if torch.get_num_threads() > 1 else 64):
+            return torch.ops.mkldnn._linear_pointwise(x, copy, bias, "none", [], "")
+        return F.linear(x, weight, bias)
+
+    return apply
+
+
+def pack(model: nn.Module) -> None:
+    """Make its affine layers `packed`, for inference alone, unless a copy of them would take much memory."""
+    if sum(weights.nbytes for weights in model.parameters()) <= _MOST_COPIED:
+        for layer in model.modules():
+            if type(layer) in (nn.Linear, Conv1D):  # the second is GPT-2's, and holds its weights transposed
+                layer.forward = packed(
+                    layer.weight if type(layer) is nn.Linear else layer.weight.T, layer.bias
+                )
 
 
 def _is_plain(tensor: Tensor) -> bool:

@@ -9,19 +9,21 @@ lazy from safetensors import SafetensorError
 lazy from transformers.utils import logging
 
 from analogon.errors import AnalogonError
+from analogon.models.cards import cards, is_allotted, why_unusable
+from analogon.models.hub import from_cache, pickle_refusal
+from analogon.progress import notice
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """`auto` is a GPU where there is one. A GPU that is asked for and cannot be used is an error."""
+    """`auto` is a GPU where there is one. A GPU that is asked for or allotted, and cannot be used, is an error."""
+    problem = why_unusable() if name in ("auto", "cuda") else None
+    if problem and (name == "cuda" or is_allotted()):
+        raise AnalogonError(f"This job is meant to use a GPU, but {problem} Or set 'device: cpu'.")
+    if problem and cards():
+        notice(f"Running on the CPU, since {problem}")
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    device = torch.device(name)
-    if device.type == "cuda" and not torch.cuda.is_available():
-        raise AnalogonError(
-            f"This job is meant to use a GPU, but torch {torch.__version__} finds none that it can use. "
-            "Install a CUDA build of torch that suits the driver, or set 'device: cpu' in the config."
-        )
-    return device
+        name = "cuda" if not problem else "mps" if torch.backends.mps.is_available() else "cpu"
+    return torch.device(name)
 
 
 @contextmanager
@@ -47,14 +49,12 @@ def loading(folder: Path, trusted: bool = False) -> Iterator[None]:
     """Around `from_pretrained`: no pickles unless trusted, no load reports, and one message if it fails."""
     for weights in folder.rglob("pytorch_model*.bin"):
         if not trusted and not any(weights.parent.glob("*.safetensors")):
-            raise AnalogonError(
-                f"{weights} is a pickle, and has no safetensors copy. If you trust its source, pass --trusted, "
-                "or set 'trusted: true' for the model in the config."
-            )
+            raise pickle_refusal(weights)
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield
+        with from_cache(folder):
+            yield
     except torch.OutOfMemoryError as error:
         raise AnalogonError(
             f"The model in {folder} does not fit in GPU memory. Ask for a larger GPU, or set 'device: cpu'. For a "

@@ -52,7 +52,7 @@ class Remote(Kind):
         """OpenAI's dated and fine-tuned models never change. Under any other name a server may serve anything."""
         return bool(self.revision or (self.base_url is None and _SNAPSHOT.fullmatch(self.name)))
 
-    def connect(self) -> openai.OpenAI:
+    def connect(self, **options: Any) -> openai.OpenAI:
         key = self._key()
         if self.api_key_env and not key:
             raise AnalogonError(
@@ -62,7 +62,7 @@ class Remote(Kind):
         if not (key.isascii() and key.isprintable()):
             raise AnalogonError(f"{self.api_key_env} holds characters that no API key has. Set it again.")
         url, key = self.base_url or "https://api.openai.com/v1", key or "none"
-        limits: dict[str, Any] = {"max_retries": self.retries, "timeout": self.timeout}
+        limits: dict[str, Any] = {"max_retries": self.retries, "timeout": self.timeout} | options
         return openai.OpenAI(api_key=key, base_url=url, default_headers=self._headers(key), **limits)
 
     def _headers(self, key: str) -> dict[str, Any]:

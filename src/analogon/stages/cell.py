@@ -1,7 +1,6 @@
 """Scoring one encoder and solver on one candidate set, from stored ranks."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 lazy import pyarrow as pa
@@ -30,7 +29,7 @@ _SPELLED_AT_ONCE = 65_536  # analogies: their texts take many times the memory o
 
 
 class Accuracy(OfSplit):
-    folder = "cell"
+    folder, is_short = "cell", True
     task: type[Measured]
     candidates: str
     oov: str
@@ -44,12 +43,6 @@ class Accuracy(OfSplit):
     @property
     def slug(self) -> str:
         return f"{self.candidates}-{self.items.slug}"
-
-    @property
-    def job(self) -> str:
-        """They are light, so one solver's candidate sets share a process."""
-        plain = replace(self.items, distractors=None) if self.items.distractors else self.items
-        return f"{plain.key} {self.reranker and self.reranker.kind}"
 
     def build(self, job: Job) -> Facts:
         items, (analogies, outcomes) = job[self.items], self.outcomes(job)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import partial
-from itertools import takewhile
+from itertools import batched, islice, takewhile
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from analogon.data.sample import Analogy, sample, spell_out
 from analogon.data.words import nfc
 from analogon.errors import AnalogonError
 from analogon.generators.plain import outputs_of
-from analogon.generators.protocol import Generator, GeneratorKind, Premises
+from analogon.generators.protocol import Generator, GeneratorKind, Output, Premises, Streaming, streams_of
 from analogon.notes import note
 from analogon.progress import notice, progress
 from analogon.stages.data import OfSplit
@@ -89,7 +89,8 @@ class Generate(Generating, OfSplit):
         asked = min(self.sample or inf, sizes.analogies) / kind.shards
         tokens = sizes.tokens_an_analogy + _PROMPT_TOKENS * hasattr(kind, "template") + kind.limit
         precision, operations = getattr(kind, "precision", None), 2 * sizes.parameters * asked * tokens
-        return Cost(operations, kind.seconds * asked, precision, processes=kind.ranks or 1)
+        is_spread = getattr(kind, "placement", "single") != "single"
+        return Cost(operations, kind.seconds * asked, precision, processes=kind.ranks or 1, on_host=is_spread)
 
     def write(self, job: Job) -> Facts:
         kind, analogies = self.model.kind, self.data.load(job).select(self.split)
@@ -108,12 +109,16 @@ class Generate(Generating, OfSplit):
             tables = dict.fromkeys(chunks)
         total, done = sum(map(len, chunks.values())), sum(len(table or ()) for table in tables.values())
         with progress("Generating", total, "analogy", done) as bar:
-            for index in [index for index, table in tables.items() if table is None]:
-                seed = int(np.random.SeedSequence([self.seed, index]).generate_state(1)[0])
-                columns = _answer(generator, spell_out(analogies, chunks[index]), seed)
-                tables[index] = pa.table({"analogy": chunks[index], **columns}, pa.schema(SCHEMA))
-                _keep(tables[index], job, job.work / f"chunk-{index}.parquet")
-                bar.update(len(chunks[index]))
+            # Rounding may follow an answer's neighbours, so chunks that are made together are made again together.
+            at_once = generator.chunks_at_once if isinstance(generator, Streaming) else 1
+            for window in batched(chunks, at_once, strict=False):
+                if all(tables[index] is not None for index in window):
+                    continue
+                asked = {self._seed(index): spell_out(analogies, chunks[index]) for index in window}
+                for index, columns in zip(window, _answer(generator, asked), strict=True):
+                    tables[index] = pa.table({"analogy": chunks[index], **columns}, pa.schema(SCHEMA))
+                    _keep(tables[index], job, job.work / f"chunk-{index}.parquet")
+                    bar.update(len(chunks[index]))
         _keep(pa.concat_tables(tables.values()), job, job.out / OUTPUTS)
         if not kind.is_pinned:
             notice(f"{kind.name} is asked again on each run. To keep its answers, give it a 'revision'.")
@@ -123,9 +128,22 @@ class Generate(Generating, OfSplit):
         facts = {"analogies": total, "resumed": done, "provisional": not kind.is_pinned}
         return facts | {"signature": signature | getattr(generator, "signature", {})}
 
+    def _seed(self, chunk: int) -> int:
+        return int(np.random.SeedSequence([self.seed, chunk]).generate_state(1)[0])
 
-def _answer(generator: Generator, analogies: Sequence[Analogy], seed: int) -> dict[str, list]:
-    outputs = outputs_of(generator, [Premises(each.a, each.b, each.c) for each in analogies], seed)
+
+def _answer(generator: Generator, chunks: dict[int, list[Analogy]]) -> list[dict[str, list]]:
+    """The columns of each chunk, which stands under its seed."""
+    premises = [Premises(each.a, each.b, each.c) for chunk in chunks.values() for each in chunk]
+    if isinstance(generator, Streaming):
+        streams = [stream for seed, chunk in chunks.items() for stream in streams_of(seed, len(chunk))]
+        outputs = iter(generator.draw(premises, streams))
+    else:
+        outputs = iter(outputs_of(generator, premises, *chunks))
+    return [_columns(generator, chunk, list(islice(outputs, len(chunk)))) for chunk in chunks.values()]
+
+
+def _columns(generator: Generator, analogies: Sequence[Analogy], outputs: list[Output]) -> dict[str, list]:
     ceiling: list[bool | None] = [None] * len(analogies)
     if round_trip := getattr(generator, "round_trip", None):
         texts = list({text: None for each in analogies for text in each.accepted})

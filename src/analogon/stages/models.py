@@ -24,11 +24,15 @@ class Fetch(Weights):
         return {name: value for name, value in vars(self.source).items() if value or name != "file"}
 
     def check(self, read: Read) -> None:
-        hub.list_files(self.source.model, self.source.revision, self.source.file)
+        hub.list_files(**vars(self.source))
 
     def build(self, job: Job) -> Facts:
         folder = hub.download(**vars(self.source))
-        return {"commit": folder.name, "bytes": weight_bytes(folder)}
+        return {
+            "commit": folder.name,
+            "bytes": weight_bytes(folder),
+            "parameters": hub.count_parameters(folder),
+        }
 
     def locate(self, job: Job) -> tuple[Path, str]:
         commit = job[self].facts["commit"]

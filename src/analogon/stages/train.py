@@ -61,7 +61,7 @@ class Train[T: Training](Weights):
 
     def costing(self, operations: float = 0, seconds: float = 0) -> Cost:
         """It holds the weights, their gradients, the best weights so far and a checkpoint's draft."""
-        return Cost(operations / self.gpus, seconds, self.training.precision, 5, self.gpus)
+        return Cost(operations / self.gpus, seconds, self.training.precision, 5, self.gpus, on_host=True)
 
     def build(self, job: Job) -> Facts:
         require_gpus(choose_device(job.device), self.gpus)

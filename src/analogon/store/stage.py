@@ -45,10 +45,11 @@ class Sizes:
     texts: int = 0
     words: int = 0
     analogies: int = 0  # in the whole set, which bounds those of a split
+    bytes_a_parameter: float = 4
 
     @property
     def parameters(self) -> float:
-        return self.weights / 4
+        return self.weights / self.bytes_a_parameter
 
     @property
     def tokens(self) -> float:
@@ -68,6 +69,7 @@ class Cost:
     precision: str | None = "float32"
     copies: float = 1.25  # of the weights, in the host's memory
     processes: int = 1
+    on_host: bool = False  # whether the weights pass through the host's memory, even with a GPU
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ class Stage:
 
     folder: ClassVar[str]  # in the store, and the workflow's rule
     version: ClassVar[str | None] = None  # raised by hand if it is costly (see `kin`); else that of its code
-    is_short: ClassVar[bool] = False  # on a cluster, it shares an allocation
+    is_short: ClassVar[bool] = False  # it shares a job with others of its kind
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -118,11 +120,6 @@ class Stage:
     def is_quick(self) -> bool:
         """Whether it may be built on a login node, to find out if a costly result still serves."""
         return False
-
-    @property
-    def job(self) -> str:
-        """Stages with the same are built by one process."""
-        return self.name
 
     @property
     def gpus(self) -> int:

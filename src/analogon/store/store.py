@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import filterfalse
 from pathlib import Path
 
-lazy from filelock import FileLock, Timeout
+lazy from filelock import SoftFileLease, Timeout
 
 from analogon.digests import digest, fingerprint
 from analogon.errors import AnalogonError
@@ -25,6 +25,7 @@ from analogon.store.watching import data_of, may_resume, watching
 # Snakemake deletes a job's declared output before a rerun and after a failure. It is given only this
 # empty file, so that it can never delete a result.
 MARKER = "done"
+LEASE = 30  # seconds after which another host takes the lock of a job that no longer renews it
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,9 @@ class Store:
                 identity = kin.identity(stage.recipe, self._inputs(stage)) if stage.version else None
                 # Checkpoints go by identity, so that they outlive a change of name too.
                 work = self.results / "work" / (f"{name.rpartition('-')[0]}-{identity}" if identity else name)
-                # A name of its own, because some cluster file systems lock within one node only.
+                # A name of its own, because a job that stalls may lose its lock to another.
                 job = Job(self.folder, work / f"out-{uuid.uuid4().hex}", work, device or stage.device)
-                with _locked(work, name):
+                with locked(work, name):
                     if not self[stage].is_final():
                         self._run(stage, job, identity)
             (target / MARKER).touch()
@@ -156,12 +157,16 @@ def _factory(stage: Stage) -> Own | None:
 
 
 @contextmanager
-def _locked(work: Path, name: str) -> Iterator[None]:
+def locked(work: Path, name: str) -> Iterator[None]:
     work.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(f"{work}.lock")
+    # Some cluster file systems have no flock, or one that holds within a node. A lease needs none, and runs out.
+    lock = SoftFileLease(f"{work}.lock", lease_duration=LEASE)
     try:
         lock.acquire(timeout=2)
     except Timeout:
+        with suppress(FileNotFoundError):
+            if not (file := Path(lock.lock_file)).stat().st_size:  # it names no holder, and so never runs out
+                file.unlink()
         notice(f"Waiting for another process that is building {name}.")
         lock.acquire()
     try:

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import tempfile
+import zoneinfo
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, distribution, packages_distributions
@@ -80,9 +81,15 @@ class _Record:
     def __init__(self, work: Path, named: list[Path], results: Path | None) -> None:
         self._file, self._named = work / _RECORD, named
         self._seen = {(name, sure) for sure in (True, False) for name in _recorded(work, sure)}
-        self._written: set[Path] = set()
+        # What an earlier attempt of this job wrote is no input either.
+        self._written = {Path(name).absolute() for name, state in _states(work, True).items() if not state}
         caches = [user_cache_path(), *filter(None, map(os.environ.get, ("HF_HOME", "HF_HUB_CACHE")))]
-        passed: list[Any] = [*_SYSTEM, *(results / name for name in _OURS if results), *caches]
+        passed: list[Any] = [
+            *_SYSTEM,
+            *zoneinfo.TZPATH,
+            *(results / name for name in _OURS if results),
+            *caches,
+        ]
         self._passed = [Path(folder).absolute() for folder in passed]
         # Files come and go in these, whatever the factory does.
         self._busy = {Path(each).absolute() for each in (*sys.path, tempfile.gettempdir(), results or ".")}
@@ -123,13 +130,17 @@ class _Record:
 
 def _recorded(work: Path, sure: bool) -> dict[str, str]:
     """With `sure`, only what is known to have been read."""
+    return {name: state for name, state in _states(work, sure).items() if state}
+
+
+def _states(work: Path, sure: bool) -> dict[str, str | None]:
     states: dict[str, str | None] = {}
     for line in (work / _RECORD).read_bytes().splitlines() if (work / _RECORD).exists() else ():
         with suppress(ValueError):  # a line that a kill cut short
             name, state, known = json.loads(line)
             if known or not sure:
                 states[name] = state
-    return {name: state for name, state in states.items() if state}
+    return states
 
 
 def _libraries(factory: str, watched: Mapping[str, str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from accelerate.state import AcceleratorState, GradientState, PartialState
 from accelerate.utils import gather_object
 
 from analogon.errors import AnalogonError
+from analogon.models.placement import any_shape
 from analogon.progress import notice, progress
 from analogon.training import checkpoint
 from analogon.training.adafactor import Adafactor
@@ -35,7 +36,20 @@ def train(
         with torch.random.fork_rng(devices=[accelerator.device] if device.type == "cuda" else []):
             torch.manual_seed(schedule.seed)
             task = make_task()
-            return task, _Run(task, schedule, accelerator, work / "checkpoint.safetensors").finish()
+            # A solver's steps are too small to gain by TF32, and the Abelian one's gradients need every bit.
+            with any_shape(), nullcontext() if task.small_batches else _tf32():
+                return task, _Run(task, schedule, accelerator, work / "checkpoint.safetensors").finish()
+
+
+@contextmanager
+def _tf32() -> Iterator[None]:
+    """A GPU's float32 products on its tensor cores, as in the SATS paper's scripts."""
+    products = torch.backends.cuda.matmul
+    before, products.fp32_precision = products.fp32_precision, "tf32"
+    try:
+        yield
+    finally:
+        products.fp32_precision = before
 
 
 @contextmanager
@@ -129,11 +143,9 @@ class _Run:
 
         loss = self._total(self._within_memory(accumulate))
         self._require_finite(loss, f"loss at step {step:,}")
-        if self.accelerator.num_processes > 1:
-            for value in self.weights.values():
-                own = torch.zeros_like(value) if value.grad is None else value.grad
-                value.grad = self.accelerator.reduce(own, "sum")
-        self.optimiser.update(step)
+        self.optimiser.update(
+            step, torch.distributed.all_reduce if self.accelerator.num_processes > 1 else None
+        )
         self.history.step = step
         self.history.losses.append(loss)
 

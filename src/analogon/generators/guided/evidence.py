@@ -1,13 +1,16 @@
 """The pieces that may come next in an answer, and the evidence for each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from rapidfuzz.distance import Prefix
 from rapidfuzz.process import cdist
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from analogon.errors import AnalogonError
 from analogon.generators.guided.pieces import Floats, Lexicon, pieces, word
@@ -55,6 +58,24 @@ class Answer:
     strayed: int = 0  # how many of its words come from neither
 
 
+def read(questions: Sequence[Question], logits: Tensor) -> list[Reading]:
+    """For each row of the logits. All that is needed of them leaves the GPU in one piece."""
+    if not questions:
+        return []
+    scores = logits.float().log_softmax(-1)
+    asked = pad_sequence([torch.tensor(each.asked) for each in questions], batch_first=True)
+    likeliest = scores.topk(min(PROPOSALS, scores.shape[1])).indices
+    tokens = torch.cat([likeliest, asked.to(scores.device)], dim=1)
+    values, numbers = torch.stack([scores.gather(1, tokens), tokens.float()]).cpu()
+    if values.isnan().any():
+        raise AnalogonError("The model's scores are not numbers. Set 'precision' to bfloat16 or float32.")
+    first, rows = likeliest.shape[1], zip(questions, numbers.long().tolist(), values.tolist(), strict=True)
+    return [
+        Reading(dict(zip(own[: first + len(q.asked)], logs, strict=False)), own[:first])
+        for q, own, logs in rows
+    ]
+
+
 class Question:
     """All that is worked out once for an analogy. Its words are numbered, and `end` is the next number."""
 
@@ -89,7 +110,7 @@ class Question:
         self._opening = list(dict.fromkeys(map(self.opened, given)))
         self._later = list(dict.fromkeys([*given, *(" " + t[0][1].lower() + t[0][2:] for t in texts[1:])]))
         self._starts = {t[0] for t in map(lexicon.tokens, self._opening + self._later) if len(t) > 1}
-        self._asked = [*{lexicon.tokens(piece)[0] for piece in self._opening + self._later}, *lexicon.ends]
+        self.asked = [*{lexicon.tokens(piece)[0] for piece in self._opening + self._later}, *lexicon.ends]
         self._known: dict[str, Floats] = {}
         self.longest = len(b) + 2 * len(c)
 
@@ -101,14 +122,6 @@ class Question:
     def given(self, answer: Answer) -> list[str]:
         """The pieces of c and b, as they may be written next."""
         return self._later if answer.written else self._opening
-
-    def read(self, logits: Tensor) -> Reading:
-        scores = logits.float().log_softmax(-1)
-        if scores[0].isnan():
-            raise AnalogonError("The model's scores are not numbers. Set 'precision' to bfloat16 or float32.")
-        likeliest = scores.topk(min(PROPOSALS, len(scores))).indices.tolist()
-        tokens = [*self._asked, *likeliest]
-        return Reading(dict(zip(tokens, scores[tokens].tolist(), strict=True)), likeliest)
 
     def start(self) -> Answer:
         in_b, in_c = (Trail(text != self._end) for text in (self._b, self._c))

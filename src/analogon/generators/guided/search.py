@@ -8,10 +8,12 @@ import numpy as np
 import torch
 
 from analogon.generators.forward import ForwardStepper
+from analogon.generators.guided import evidence
 from analogon.generators.guided.evidence import END, Answer, Question, Reading
 from analogon.generators.guided.guide import Guide
 from analogon.generators.guided.pieces import Lexicon
 from analogon.generators.stepping import Request
+from analogon.models.placement import any_shape
 
 MARGIN = 3.0  # in log-probability: an answer this far behind the best is given up
 
@@ -42,6 +44,7 @@ class Search:
     room: int  # for the tokens of a prompt and its answer
 
     @torch.inference_mode()
+    @any_shape()
     def __call__(self, questions: Sequence[Question], prompts: Sequence[Sequence[int]]) -> list[Found]:
         """For each question, the likeliest answers that are none of its premises."""
         stepper = ForwardStepper(self.model)
@@ -56,7 +59,9 @@ class Search:
             rows = [(beam, row) for beam in beams for row in beam.rows]
             wanted = [place for place, (_, row) in enumerate(rows) if len(row.unread) == 1]
             logits = stepper.step([cohort], [row.unread[0] for _, row in rows], wanted)
-            readings = {p: rows[p][0].question.read(each) for p, each in zip(wanted, logits, strict=True)}
+            readings = dict(
+                zip(wanted, evidence.read([rows[p][0].question for p in wanted], logits), strict=True)
+            )
             first = 0
             for beam in beams:
                 first, beam.rows = first + len(beam.rows), self._advance(beam, first, readings)
@@ -74,8 +79,8 @@ class Search:
             if place not in readings:
                 moves.append((row.score, place, None))
                 continue
-            options, evidence = question.options(row.answer, readings[place])
-            scores = row.score + self.guide(options, evidence)
+            options, signs = question.options(row.answer, readings[place])
+            scores = row.score + self.guide(options, signs)
             text, ending = "".join(row.answer.written).strip(), float(scores[options.index(END)])
             if text and text not in question.premises:
                 found[text] = float(np.logaddexp(found.get(text, -np.inf), ending))

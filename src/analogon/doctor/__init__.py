@@ -1,0 +1,1 @@
+"""Whether every path works, and how fast, on this machine's device."""
