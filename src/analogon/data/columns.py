@@ -32,6 +32,14 @@ class Columns:
     either: bool = False  # one of the required names is enough
     of_set: bool = False  # the table holds analogies, so it may have comments, notation and other names
     chosen: Mapping[str, str] = field(default_factory=dict)  # the user's name or position for a role
+    every: bool = False  # all but the optional columns are wanted as stored, and a table has them as `others`
+    described: str = ""  # how a message names the required columns, where they are too many to list
+    header_only: bool = False
+
+    @property
+    def of_pairs(self) -> bool:
+        """Whether the columns are a set's a and b, and not those of a grid or of questions."""
+        return self.of_set and not self.every
 
     @cached_property
     def by_position(self) -> bool:
@@ -57,7 +65,7 @@ class Columns:
 
     @property
     def listed(self) -> str:
-        return (" or " if self.either else " and ").join(f"'{name}'" for name in self.names)
+        return self.described or (" or " if self.either else " and ").join(f"'{name}'" for name in self.names)
 
     def is_header(self, cells: Sequence[Any]) -> bool:
         names = set(map(column_name, cells))
@@ -69,7 +77,7 @@ class Columns:
         A row that is not known to be a header may be four words, so the rest of those must be known names.
         """
         names = set(map(column_name, cells))
-        if not self.of_set or self.chosen.keys() & set("abcd"):
+        if not self.of_pairs or self.chosen.keys() & set("abcd"):
             return {}
         for terms in _STARRED if self.is_header(cells) else _OTHER_NAMES:
             if names.issuperset(terms) and not names & {"c", "d"}:
@@ -107,14 +115,20 @@ def column_name(cell: Any) -> str:
     return normalize("NFC", str(cell)).strip().lstrip("#").lower()
 
 
-def checked_choice(columns: Mapping[str, Any]) -> dict[str, str]:
+def checked_choice(columns: Mapping[str, Any], roles: Sequence[str] = (*ROLES, "base")) -> dict[str, str]:
     """A user's `columns`, with names as headers are compared."""
     chosen = {column_name(role): column_name(name) for role, name in columns.items()}
     for role, name in chosen.items():
-        if role not in ROLES:
-            raise unknown("column role", role, ROLES)
+        if role not in roles:
+            raise unknown("column role", role, roles)
         if not name or re.fullmatch(r"0+|-\d+|\d{6,}", name):
             raise AnalogonError(f"The column of '{role}' needs a name or a position from 1, not '{name}'.")
+    if ("base" in chosen or "base" not in roles) and any(map(str.isdecimal, chosen.values())):
+        raise AnalogonError("Grids and questions need a header, so give columns by name and not by position.")
+    if "base" in chosen and (extra := chosen.keys() - {"base", "split"}):
+        raise AnalogonError(
+            f"'base' makes the table a grid, which has no column '{min(extra)}'. Give only one."
+        )
     if chosen and all(map(str.isdecimal, chosen.values())) and not {"a", "b"} <= chosen.keys():
         raise AnalogonError("Positions mean that there is no header, so give those of 'a' and 'b' too.")
     return chosen

@@ -61,6 +61,11 @@ def doubt(first: Sequence[str]) -> str:
         f"its first row ({shown}) may be a header, but is read as data. Settle it with --columns "
         f"{','.join(f'{role}=NAME' for role in roles)}, or with "
         f"{','.join(f'{role}={i}' for i, role in enumerate(roles, 1))} if it is data."
+        + (
+            " If it heads a grid, with a relation a column, say --columns base=NAME."
+            if len(first) > 2
+            else ""
+        )
     )
 
 

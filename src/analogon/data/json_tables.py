@@ -10,7 +10,7 @@ from typing import Any
 from analogon.data import limits
 from analogon.data.analogies import SPLITS
 from analogon.data.columns import Columns, column_name
-from analogon.data.grid import grid
+from analogon.data.layout import laid_out
 from analogon.data.not_pairs import refuse_choices, truth
 from analogon.data.records import Table, empty, records
 from analogon.errors import AnalogonError
@@ -31,7 +31,7 @@ def json_tables(path: Path, text: str, wanted: Columns) -> list[Table]:
     if is_whole and isinstance(items[0][1], list):
         items, word, is_whole = list(enumerate(items[0][1], 1)), "item", False
     place = f"{path}, {word}"
-    if is_whole and wanted.of_set and path.suffix.lower() == ".json" and _is_mapping(items[0][1], wanted):
+    if is_whole and wanted.of_pairs and path.suffix.lower() == ".json" and _is_mapping(items[0][1], wanted):
         table = _table(f"{path}, item", list(enumerate(map(list, items[0][1].items()), 1)), wanted)
         table.remarks["mapping"] = "each key and its value are read as a pair."
         return [table]
@@ -129,7 +129,7 @@ def _table(place: str, items: Items, wanted: Columns) -> Table:
     if not items:
         raise empty(place)
     if wanted.of_set and all(isinstance(item, list) for _, item in items):
-        return grid(place, "", ((n, _flat(item)) for n, item in items), wanted, False)
+        return laid_out(place, "", ((n, _flat(item)) for n, item in items), wanted, False)
     objects = []
     names: dict[str, str] = {}
     for number, item in items:
@@ -152,7 +152,8 @@ def _sharing(table: Table, shared: dict[str, Any], wanted: Columns) -> Table:
     columns, others = dict(table.columns), dict(table.others)
     for name, value in shared.items():
         if name not in wanted.optional or not isinstance(value, str):
-            others.setdefault(name, [value if isinstance(value, str | bool) else None] * len(table))
+            if not wanted.every:
+                others.setdefault(name, [value if isinstance(value, str | bool) else None] * len(table))
         elif not any(columns.get(name, ())):
             columns[name] = [value.encode(errors="replace").decode().strip()] * len(table)
     return replace(table, columns=columns, others=others)

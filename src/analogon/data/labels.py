@@ -11,7 +11,7 @@ from analogon.data.records import UNNAMED, Table
 from analogon.errors import AnalogonError
 
 # Columns in which "yes" says that the row is an analogy.
-_LABEL = re.compile(
+LABEL = re.compile(
     r"(gold|true|human)?[ _]?labels?|y|target|answer|gold|(ground[ _]?)?truth|validity|correctness|judge?ment|verdict"
     r"|(is[ _-]?)?(an?[ _]|valid[ _]|true[ _])?(analog(y|ous)|valid|correct|true|positive|related|match|good|ok"
     r"|pair|holds|keep|include|accept(ed|able)?)\??"
@@ -22,7 +22,7 @@ _OF_TEXTS = ("answer", "positive", "negative")
 _UNCLEAR = re.compile(
     r".*(label|analog|valid|correct|negative|wrong|distract|foil|fake|random|exclu).*|class|flag"
 )
-_SCORE = re.compile(r"(.*[ _.])?(score|rating|sim|similarity|relatedness)([ _.].*)?|simlex.*|human \(mean\)")
+SCORE = re.compile(r"(.*[ _.])?(score|rating|sim|similarity|relatedness)([ _.].*)?|simlex.*|human \(mean\)")
 _ANALOGIES = re.compile(r"((true|valid|real)[ _-]?)?analog(y|ies|ous)", re.IGNORECASE)
 _NON_ANALOGIES = re.compile(
     r"(non|not|no|not an|negative|bad|pseudo)[ _-]?analog\w*|(distractor|foil|filler)s?"
@@ -48,7 +48,7 @@ def only_analogies(table: Table, wanted: Columns) -> Table:
         says = {cell: truth(cell) for cell in set(cells)} if len(set(cells)) <= _FEW else {"": None}
         is_chosen = name == "label" and "label" in wanted.chosen
         is_binary = all(said is not None for cell, said in says.items() if cell) and any(says)
-        is_label = bool(_LABEL.fullmatch(name)) and not _is_of_texts(name, table)
+        is_label = bool(LABEL.fullmatch(name)) and not _is_of_texts(name, table)
         if is_chosen or (is_binary and is_label and "label" not in wanted.chosen):
             labels[name] = _read_label(table, name, cells)
         elif "label" in name or not NUMBERING.fullmatch(name):
@@ -73,7 +73,7 @@ def check_names(names: Mapping[str, Table], kind: str, wanted: Columns, is_file:
     `is_file` is for a whole set that just has its file's name, which sorts no rows from others.
     """
     is_yes_or_no = len(names) == 2 and set(map(truth, names)) == {True, False}
-    is_named = wanted.vouched or bool(wanted.chosen.keys() & _GROUPINGS)
+    is_named = wanted.vouched or bool(wanted.chosen.keys() & {*_GROUPINGS, "base"})
     for name, table in names.items():
         denies, is_no = bool(_NON_ANALOGIES.fullmatch(name)), is_yes_or_no and not truth(name)
         if (denies and not is_file) or (is_no and not is_named and not name.isdecimal()):
@@ -112,7 +112,7 @@ def _check_other(table: Table, name: str, cells: Sequence[str], is_binary: bool,
     values = set(cells)
     filled = values - {""}
     are_numbers = len(filled) > 1 and all(map(NUMBER.fullmatch, filled))
-    if are_numbers and _SCORE.fullmatch(name) and not vouched:
+    if are_numbers and SCORE.fullmatch(name) and not vouched:
         raise AnalogonError(
             f"{table.file} seems to hold word-similarity scores or other ratings ('{name}'), so its rows may "
             f"not be analogies. Keep those that are, and remove that column. {_NAME_THEM}"
@@ -146,7 +146,7 @@ def _sorts_by_values(kinds: set[str]) -> bool:
 def _sorts_by_name(table: Table, name: str, cells: Sequence[str], is_binary: bool, kinds: set[str]) -> bool:
     """Whether a column of several values is a label of analogies, and not a property such as `irregular`."""
     has_quadruples = "d" in table.columns
-    if _LABEL.fullmatch(name):
+    if LABEL.fullmatch(name):
         are_grades = len(kinds) <= _FEW and any(truth(k) is False or NUMBER.fullmatch(k) for k in kinds)
         return is_binary or are_grades or (has_quadruples and name == "label")
     if _UNCLEAR.fullmatch(name):

@@ -1,25 +1,24 @@
-"""The analogy sets that have a name: the starter set, and the public ones that are downloaded once."""
+"""The analogy sets that have a name: those inside the package, and the public ones."""
 
-import hashlib
-import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
-from platformdirs import user_cache_path
-lazy import pooch
-lazy import requests
-
-from analogon.data import public
+from analogon.data import downloads, public
 from analogon.data.analogies import AnalogySet, SetBuilder
-from analogon.data.folders import DataFile
+from analogon.data.costra import read_costra
 from analogon.data.read import read_files, read_set
-from analogon.data.text import read_bytes
 from analogon.errors import AnalogonError, unknown
-from analogon.progress import notice
 
-NAMES = ("starter", *public.ADDRESSES)
-STARTER = Path(__file__).with_name("starter")
+STARTER, GRID = Path(__file__).with_name("starter"), Path(__file__).with_name("grid")
+_PACKAGED = frozendict(starter=STARTER, grid=GRID)
+NAMES = (*_PACKAGED, *public.ADDRESSES)  # with those of multiple choice, which `named_choices` reads
+
+_GRID_CATEGORIES = frozendict(
+    dict.fromkeys(("question", "negation", "future", "possibility"), "grammar")
+    | dict.fromkeys(("formal", "slang", "headline", "generalisation"), "wording")
+    | dict.fromkeys(("opposite", "cause", "consequence", "reply"), "meaning")
+)
 
 # The MSR file has no sections, but a fixed order: blocks of rows, each cycling through its relations. They
 # are the paper's eight kinds in both directions, kept apart because opposite offsets would cancel.
@@ -31,68 +30,46 @@ _MSR_BLOCKS = (
 )
 
 
-def data_folder() -> Path:
-    return Path(os.environ.get("ANALOGON_DATA") or user_cache_path("analogon") / "data").expanduser()
-
-
 def read_named(name: str) -> AnalogySet:
     """A set by its name. Files that are present are used as they are, and missing ones are downloaded."""
+    _check_name(name)
     if name == "starter":
         return read_set(STARTER)
-    files = _files(name)
-    if missing := {path: file for path, file in files.items() if not path.exists()}:
-        notice(f"Downloading {name} into {data_folder() / name}.")
-        for path, file in missing.items():
-            _download(file, path)
-    labelled = (replace(f, category=f.category or Path(f.file).parent.name) for f in files.values())
-    listed = [DataFile(p, f.relation, f.category, f.split) for p, f in zip(files, labelled, strict=True)]
-    analogies = read_files(listed, as_published=True)
+    if name == "grid":
+        grid = read_set(GRID / "grid.tsv", {"base": "base"})
+        return _with_categories(grid, lambda relation: _GRID_CATEGORIES[relation.partition(" (")[0]])
+    files = downloads.fetched(name)
+    if name == "costra":
+        return read_costra(files[0].path)
+    analogies = read_files(files, as_published=True)
     if name == "google":
-        categories = {True: "syntactic", False: "semantic"}
-        kinds = [replace(r, category=categories[r.name.startswith("gram")]) for r in analogies.relations]
-        return AnalogySet(analogies.texts, tuple(kinds))
-    if name == "msr" and all(_sha256(path) == file.sha256 for path, file in files.items()):
-        return _msr_relations(analogies)
-    return analogies
+        return _with_categories(analogies, google_category)
+    return _msr_relations(analogies) if name == "msr" and downloads.is_unedited(name) else analogies
 
 
 def content_digest(name: str) -> str:
     """A digest of what `read_named` will read, whether or not it has been downloaded yet."""
-    if name == "starter":
-        sums = [path.name + _sha256(path) for path in sorted(STARTER.glob("*.tsv"))]
-    else:
-        now = [replace(f, sha256=_sha256(path)) if path.exists() else f for path, f in _files(name).items()]
-        sums = list(map(repr, now))
-    return hashlib.sha256("\n".join(sums).encode()).hexdigest()[:32]
+    _check_name(name)
+    return downloads.folder_digest(_PACKAGED[name]) if name in _PACKAGED else downloads.public_digest(name)
 
 
-def _files(name: str) -> dict[Path, public.PublicFile]:
+def google_category(relation: str) -> str:
+    return "syntactic" if relation.startswith("gram") else "semantic"
+
+
+def _check_name(name: str) -> None:
     if name not in NAMES:
         raise unknown("analogy set", name, NAMES)
-    return {data_folder() / name / file.file: file for file in public.public_files(name)}
+    if name in public.OF_CHOICES:
+        raise AnalogonError(
+            f"'{name}' is a set of multiple-choice questions. Score it with `analogon choose {name}`."
+        )
 
 
-def _sha256(path: Path) -> str:
-    return hashlib.sha256(read_bytes(path)).hexdigest()
-
-
-def _download(file: public.PublicFile, path: Path) -> None:
-    pooch.get_logger().setLevel("WARNING")
-    url = f"{public.HOST}/{public.ADDRESSES[file.set]}/{quote(file.file)}"
-    by_hand = f"or fetch it on another machine and save it as {path}"
-    try:
-        pooch.retrieve(url, f"sha256:{file.sha256}", path.name, path.parent)
-    except requests.exceptions.ChunkedEncodingError as error:
-        raise AnalogonError(f"The download of {url} was cut short. Run the command again.") from error
-    except requests.HTTPError as error:
-        status = getattr(error.response, "status_code", "with an error")
-        raise AnalogonError(f"The server answered {status} for {url}. Try again later, {by_hand}.") from error
-    except requests.RequestException as error:
-        raise AnalogonError(f"Cannot reach {url}. Connect to the network, {by_hand}.") from error
-    except ValueError as error:
-        raise AnalogonError(f"The download of {url} has the wrong checksum. Try again, {by_hand}.") from error
-    except OSError as error:
-        raise AnalogonError(f"{path} cannot be written. Set ANALOGON_DATA to a writable folder.") from error
+def _with_categories(analogies: AnalogySet, category: Callable[[str], str]) -> AnalogySet:
+    return AnalogySet(
+        analogies.texts, tuple(replace(r, category=category(r.name)) for r in analogies.relations)
+    )
 
 
 def _msr_relations(analogies: AnalogySet) -> AnalogySet:

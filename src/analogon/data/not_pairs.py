@@ -22,11 +22,11 @@ STEM = re.compile(
 type Cells = Sequence[Sequence[str]]  # by column
 
 _SAMPLE = 200  # rows
-_OPTIONS = re.compile(
+OPTIONS = re.compile(
     r"((answer|correct|right|gold|best)[ _]?)?(choice|option|opt|candidate|distractor|foil|decoy)s?[ _]?(\d+|[a-e])?"
     r"|answer[ _]?key|target_scores|endings?[ _]?\d?"
 )
-_RIVAL_OF_D = re.compile(
+RIVAL_OF_D = re.compile(
     r"e|d[ _]?(['′’*]+|\d|prime|neg|wrong|false)|(wrong|incorrect|false|neg)[ _]?(d|answer)?"
 )
 _LISTED_OPTIONS = re.compile(r"\(?[Aa1][.)] .{1,2000}?[ ,;]\(?[Bb2][.)] ")
@@ -59,16 +59,15 @@ def truth(text: str) -> bool | None:
 
 def multiple_choice(file: str, sign: str) -> AnalogonError:
     return AnalogonError(
-        f"{file} seems to hold multiple-choice questions ({sign}), which Analogon does not score. Give only "
-        "right answers, in the columns a, b, c and d. If some columns hold just those, name them with "
-        "--columns a=NAME,b=NAME,c=NAME,d=NAME."
+        f"{file} seems to hold multiple-choice questions ({sign}). Score those with `analogon choose`. If some "
+        "of its columns hold just analogies, name them with --columns a=NAME,b=NAME,c=NAME,d=NAME."
     )
 
 
 def refuse_choices(file: str, names: Collection[str], beside_d: bool = False) -> None:
     """Refuses a table whose column names are those of answer options."""
     for name in names:
-        if _OPTIONS.fullmatch(name) or (beside_d and _RIVAL_OF_D.fullmatch(name)):
+        if OPTIONS.fullmatch(name) or (beside_d and RIVAL_OF_D.fullmatch(name)):
             raise multiple_choice(file, f"it has the column '{name}'")
 
 

@@ -58,13 +58,15 @@ def empty(place: str) -> AnalogonError:
 
 def records(place: str, header: Sequence, rows: Iterable[Row], wanted: Columns, sheet: str = "") -> Table:
     names = list(map(column_name, header))
-    if wanted.of_set and not wanted.vouched and not wanted.is_header(names):
+    if wanted.of_pairs and not wanted.vouched and not wanted.is_header(names):
         refuse_choices(file_of(place), names)
     if not (wanted.by_position or wanted.is_header(names) or wanted.other_names(names, is_header=True)):
-        fix = ", or name them: --columns a=NAME,b=NAME" if wanted.of_set and not wanted.chosen else ""
+        fix = ", or name them: --columns a=NAME,b=NAME" if wanted.of_pairs and not wanted.chosen else ""
         expected = f"expected the columns {wanted.listed}"
         raise AnalogonError(f"{place} 1: {expected}, but found {str(names)[:200]}. Rename them{fix}.")
     positions = wanted.positions(names, file_of(place))
+    if wanted.every:
+        positions = {role: position for role, position in positions.items() if role in wanted.optional}
     width = max([*filled(header), *positions.values()]) + 1
     # A first column with no name is a data frame's index.
     unused = [i for i, name in enumerate(names[:width]) if (name or i) and i not in positions.values()]
@@ -73,6 +75,11 @@ def records(place: str, header: Sequence, rows: Iterable[Row], wanted: Columns, 
         others["label"] = positions.pop("label")
     others = others if wanted.of_set else {}
     table = Table(place, sheet, [], {name: [] for name in positions}, {}, {name: [] for name in others})
+    if wanted.header_only:
+        return table
+    if wanted.every and len(others) < len(unused):
+        twice = next(name for name in names if name and names.count(name) > 1)
+        raise AnalogonError(f"{table.file} has two columns named '{twice}'. Keep one.")
     for row, (line, cells) in enumerate(rows):
         table.lines.append(line)
         if len(cells) > width and filled(cells[width:]):
@@ -83,9 +90,11 @@ def records(place: str, header: Sequence, rows: Iterable[Row], wanted: Columns, 
         for name, position in positions.items():
             cell = cells[position] if position < len(cells) else None
             if isinstance(cell, list) and name in wanted.lists:
-                texts = table.lists[name, row] = [text for item in cell if (text := _text(item, table, name))]
+                texts = table.lists[name, row] = [
+                    text for item in cell if (text := text_of(item, table, name))
+                ]
                 cell = texts[0] if texts else None
-            table.columns[name].append(_text(cell, table, name))
+            table.columns[name].append(text_of(cell, table, name))
         for name, position in others.items():
             table.others[name].append(cells[position] if position < len(cells) else None)
     if not table.lines:
@@ -96,18 +105,18 @@ def records(place: str, header: Sequence, rows: Iterable[Row], wanted: Columns, 
     return table
 
 
-def _text(cell: Any, table: Table, column: str) -> str:
+def text_of(cell: Any, table: Table, column: str, row: int = -1) -> str:
     if isinstance(cell, str):
         if len(cell) > limits.CHARACTERS:
-            raise limits.too_long(table.where(-1), cell)
+            raise limits.too_long(table.where(row), cell)
         if not cell.isascii() and re.search("[\ud800-\udfff]", cell):
-            raise AnalogonError(f"{table.where(-1)}: '{column}' holds half of a surrogate pair. Retype it.")
+            raise AnalogonError(f"{table.where(row)}: '{column}' holds half of a surrogate pair. Retype it.")
         return cell.strip()
     if cell is None or cell != cell:  # pandas writes an empty cell as NaN
         return ""
     if type(cell) in (int, float):
         return str(cell).removesuffix(".0")
     raise AnalogonError(
-        f"{table.where(-1)}: '{column}' holds the {type(cell).__name__} {str(cell)[:60]}, whose spelling "
+        f"{table.where(row)}: '{column}' holds the {type(cell).__name__} {str(cell)[:60]}, whose spelling "
         "is not stored. Save the column as text."
     )

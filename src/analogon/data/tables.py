@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 lazy import pyarrow as pa
@@ -11,15 +12,15 @@ from analogon.data import limits
 from analogon.data.columns import Columns, column_name
 from analogon.data.comments import Comments
 from analogon.data.delimited import delimited_rows
-from analogon.data.grid import grid
 from analogon.data.json_tables import json_tables
+from analogon.data.layout import laid_out
 from analogon.data.records import Row, Table, records
 from analogon.data.text import read_bytes, read_text
 from analogon.data.workbooks import workbook_tables
 from analogon.errors import AnalogonError
 from analogon.notes import note
 
-__all__ = ["JSON", "WORKBOOKS", "Table", "read_columns", "read_tables"]
+__all__ = ["JSON", "WORKBOOKS", "Table", "header_of", "read_columns", "read_tables"]
 
 JSON = (".jsonl", ".ndjson", ".json")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -51,7 +52,16 @@ def read_tables(path: Path, wanted: Columns) -> list[Table]:
         return json_tables(path, text, wanted)
     comments = Comments(possible=wanted.of_set and ("#" in text or "//" in text))
     rows = delimited_rows(path, text, wanted, comments)
-    return [grid(f"{path}, line", "", rows, wanted, suffix == ".csv", comments)]
+    return [laid_out(f"{path}, line", "", rows, wanted, suffix == ".csv", comments)]
+
+
+def header_of(path: Path, wanted: Columns) -> list[str]:
+    """The columns of a file's first table, whatever its rows hold. None, where it lacks the wanted header."""
+    try:
+        first = read_tables(path, replace(wanted, header_only=True))[0]
+    except AnalogonError:
+        return []
+    return [*first.columns, *first.others]
 
 
 def _parquet(path: Path, wanted: Columns) -> tuple[list[str], Iterable[Row]]:
@@ -63,7 +73,9 @@ def _parquet(path: Path, wanted: Columns) -> tuple[list[str], Iterable[Row]]:
         names = list(map(column_name, table.column_names))
         used = wanted.positions(names, str(path)).values()
         columns = [
-            column.to_pylist() if i in used or _may_be_label(column.type) else [None] * len(table)
+            column.to_pylist()
+            if wanted.every or i in used or _may_be_label(column.type)
+            else [None] * len(table)
             for i, column in enumerate(table.columns)
         ]
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:

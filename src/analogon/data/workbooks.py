@@ -8,8 +8,8 @@ from typing import Any
 lazy from python_calamine import CalamineError, CalamineWorkbook
 
 from analogon.data.columns import Columns
-from analogon.data.grid import TITLE_ROWS, grid
 from analogon.data.headers import customary_names
+from analogon.data.layout import TITLE_ROWS, laid_out
 from analogon.data.records import Table, filled
 from analogon.data.text import read_bytes
 from analogon.errors import AnalogonError
@@ -28,7 +28,9 @@ def workbook_tables(path: Path, wanted: Columns) -> list[Table]:
     sheets = {name: rows for name, rows in sheets.items() if any(map(filled, rows))} or {"": []}
     names = [name for name, rows in sheets.items() if has_header(rows)] or list(sheets)
     tables = [
-        grid(f"{path}, sheet '{n}', row", n if len(names) > 1 else "", enumerate(sheets[n], 1), wanted, True)
+        laid_out(
+            f"{path}, sheet '{n}', row", n if len(names) > 1 else "", enumerate(sheets[n], 1), wanted, True
+        )
         for n in names
     ]
     if others := [name for name in sheets if name not in names]:

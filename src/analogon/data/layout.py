@@ -18,7 +18,7 @@ TITLE_ROWS = 20
 type Rows = Iterable[Row]
 
 
-def grid(
+def laid_out(
     place: str, sheet: str, rows: Rows, wanted: Columns, expect_header: bool, comments: Comments | None = None
 ) -> Table:
     """Rows of a text file come with the `comments` that skipped its lines. Those of others are told here."""
@@ -126,7 +126,7 @@ def _headerless(
     first = list(map(column_name, data[0][1]))
     named = headers.names_columns(first, (*wanted.required, *wanted.optional))
     if width not in wanted.headerless or wanted.chosen or named:
-        if wanted.of_set and not wanted.chosen:
+        if wanted.of_pairs and not wanted.chosen:
             refuse_choices(file_of(place), first)
             even = [list(map(str, cells)) for _, cells in data if len(cells) == width]
             refuse_unnamed(file_of(place), even)
@@ -163,6 +163,7 @@ def _no_header(where: str, first: list[str], wanted: Columns) -> AnalogonError:
     widths = "" if wanted.chosen else " or ".join(map(str, wanted.headerless))
     rows = f", or rows of {widths} cells" if widths else ""
     fix = " Say which columns to read: --columns a=NAME,b=NAME, or a=1,b=2 where there is no header."
+    fix += " For a grid, with a relation a column, say --columns base=NAME." if len(first) > 2 else ""
     return AnalogonError(
         f"{where}: expected a header that names the columns {wanted.listed}{rows}, but found "
         f"{str(first)[:200]}.{fix if widths else ''}"
