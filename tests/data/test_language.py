@@ -58,7 +58,7 @@ def test_small_sets(file, other):
     assert other_language(read_set(FAULTS / file).texts) == other
 
 
-@pytest.mark.parametrize("name", ["starter", "sats", "google", "bats", "msr"])
+@pytest.mark.parametrize("name", ["starter", "grid", "sats", "google", "bats", "msr"])
 def test_named_sets_and_each_of_their_relations_are_english(public_data, name):
     analogies = read_named(name)
     assert not other_language(analogies.texts)

@@ -106,7 +106,7 @@ def test_sats_has_its_published_counts_by_name_and_by_path(public_data):
     assert "removed: 313," in "\n".join(oddities(sats.select("test")))
 
 
-@pytest.mark.parametrize("name", ["starter", "sats", "google", "bats", "msr"])
+@pytest.mark.parametrize("name", ["starter", "grid", "sats", "google", "bats", "msr", "costra"])
 def test_a_named_set_has_no_notes(public_data, name):
     with taking_notes() as notes:
         read_named(name)

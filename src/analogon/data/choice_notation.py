@@ -69,7 +69,8 @@ def marked_choices(text: str) -> list[str]:
     """The texts of `A. this B. that` or `(1) this (2) that`. None, if a mark is missing or repeated."""
     if not (first := _FIRST_MARK.match(text)):
         return []
-    choices, rest = [], text[first.end() :]
+    choices: list[str] = []
+    rest = text[first.end() :]
     for mark in _marks(first)[1:]:
         before, *after = re.split(rf"[,;|]?\s+{re.escape(mark)}\s+", rest)
         if len(after) != 1:

@@ -10,7 +10,7 @@ from analogon.data.columns import NUMBERING, ROLES, Columns
 from analogon.data.folders import SPLIT_NAMES
 from analogon.data.labels import LABEL, SCORE
 from analogon.data.not_pairs import NUMBER, OPTION_LETTER, refuse_choices, sampled, truth
-from analogon.data.records import UNNAMED, Table, text_of
+from analogon.data.records import UNNAMED, Table, filled, text_of
 from analogon.data.tables import header_of, read_tables
 from analogon.data.words import nfc, set_of
 from analogon.errors import AnalogonError
@@ -152,7 +152,8 @@ def _inflection_tables(path: Path, wanted: Columns) -> list[Table]:
             tables = read_tables(path, columns := replace(wanted, chosen=chosen))
         except AnalogonError:
             continue
-        if all(not table.others and (not columns.by_position or _are_tags(table)) for table in tables):
+        has_more = any(filled(cells) for table in tables for cells in table.others.values())
+        if not has_more and (not columns.by_position or all(map(_are_tags, tables))):
             return list(map(_inflections, tables))
     return []
 
@@ -178,7 +179,7 @@ def _inflections(table: Table) -> Table:
                 f"{table.where(row)}: expected a lemma, a form and tags. Complete or remove the row."
             )
         lemmas.setdefault(tags, set()).add(nfc(lemma))
-    kept = [(row, *texts) for row, texts in enumerate(rows) if len(lemmas[texts[2]]) > 1]
+    kept = [(row, lemma, form, tags) for row, (lemma, form, tags) in enumerate(rows) if len(lemmas[tags]) > 1]
     if not kept:
         raise AnalogonError(
             f"{table.file}: no two lemmas have the same tags, and an analogy takes two. Add more."
