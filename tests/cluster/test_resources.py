@@ -11,7 +11,6 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from snakemake.io import Resources
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from workflows import ROOT
@@ -123,7 +122,7 @@ def test_weights_in_16_bits_get_the_memory_of_float32_where_the_host_holds_them(
 def test_the_executor_takes_each_way_to_ask_for_gpus(site, with_gpu, without):
     def flags(gpus):
         given = {name: value for name, value in Site.of(site).placing(gpus).items() if value is not None}
-        job = SimpleNamespace(resources=Resources(fromdict=given))
+        job = SimpleNamespace(resources=SimpleNamespace(**given, get=given.get))
         validate_slurm_extra(job)
         return set_gres_string(job) + given.get("slurm_extra", "")
 
