@@ -26,17 +26,17 @@ trained:
   E2E-Abelian: { task: end-to-end, model: google/flan-t5-base, solver: abelian }
 
 generators:
-  Prompted-Base: { model: google/flan-t5-base, shards: 2 }
-  Prompted-Large: { model: google/flan-t5-large, shards: 4 }
-  Prompted-XL: { model: google/flan-t5-xl, shards: 8 }
+  Prompted-Base: { <<: &paper { prompt: paper, greedy: false, max_new_tokens: 200 }, model: google/flan-t5-base, shards: 2 }
+  Prompted-Large: { <<: *paper, model: google/flan-t5-large, shards: 4 }
+  Prompted-XL: { <<: *paper, model: google/flan-t5-xl, shards: 8 }
   # XXL's weights take 22 GB. Here each of 16 jobs holds them on one GPU, of 40 GB or more.
-  Prompted-XXL: { model: google/flan-t5-xxl, shards: 16 }
+  Prompted-XXL: { <<: *paper, model: google/flan-t5-xxl, shards: 16 }
   # On smaller GPUs, use one of these lines in its place. With the layers spread over two GPUs:
-  # Prompted-XXL: { model: google/flan-t5-xxl, shards: 16, placement: device_map, gpus: 2 }
+  # Prompted-XXL: { <<: *paper, model: google/flan-t5-xxl, shards: 16, placement: device_map, gpus: 2 }
   # With one GPU, and the rest offloaded to the host:
-  # Prompted-XXL: { model: google/flan-t5-xxl, shards: 16, placement: device_map, max_memory: { gpu: 12GiB, cpu: 32GiB } }
+  # Prompted-XXL: { <<: *paper, model: google/flan-t5-xxl, shards: 16, placement: device_map, max_memory: { gpu: 12GiB, cpu: 32GiB } }
   # With the weights split among four DeepSpeed ranks, which needs the deepspeed extra:
-  # Prompted-XXL: { model: google/flan-t5-xxl, shards: 4, placement: deepspeed, gpus: 4 }
+  # Prompted-XXL: { <<: *paper, model: google/flan-t5-xxl, shards: 4, placement: deepspeed, gpus: 4 }
 
 sweeps:
   # Tables 2 and 4. Each encoder also gets its PCS, and each solver all four candidate sets.

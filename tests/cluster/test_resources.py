@@ -184,8 +184,7 @@ def test_the_paper_config_has_every_cell_of_the_papers_tables():
 def test_each_way_to_run_xxl_in_the_paper_config_plans_in_bfloat16():
     placements = []
     for line in re.findall(r"Prompted-XXL: .*", PAPER):
-        config = yaml.safe_load(PAPER)
-        config["generators"] |= yaml.safe_load(line)
+        config = yaml.safe_load(re.sub(r"(?m)^  Prompted-XXL: .*", f"  {line}", PAPER))
         (cell,) = (c for c in plan(parse_config(config)).cells if c.labels.get("generator") == "Prompted-XXL")
         assert cell.stage.inputs["shard0"].model.kind.precision == "bfloat16"
         placements.append(cell.stage.inputs["shard0"].model.kind.placement)

@@ -75,7 +75,7 @@ def test_the_tokenizer_ceiling_on_sats_and_that_the_worked_examples_are_not_in_i
     assert sum(map(str.__eq__, answers, after, strict=False)) / len(answers) == pytest.approx(
         0.869, abs=0.001
     )
-    template = prompt.read_template(prompt.DEFAULT)
+    template = prompt.read_template(prompt.NAMED["paper"])
     assert [text for text in sats.texts if text in template] == []
 
 

@@ -16,6 +16,7 @@ class Analogy:
     b: str
     c: str
     accepted: tuple[str, ...]  # d first
+    examples: tuple[tuple[str, str], ...] = ()  # other pairs that stand as a and b do
 
 
 def sample(analogies: AnalogySet, size: int | None, seed: int) -> NDArray[np.int64]:

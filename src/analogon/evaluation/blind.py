@@ -8,18 +8,24 @@ from analogon.evaluation.intervals import groups
 
 
 def blind_ceiling(
-    analogies: AnalogySet, numbers: NDArray[np.integer] | None = None
+    analogies: AnalogySet, numbers: NDArray[np.integer] | None = None, macro: bool = False
 ) -> dict[tuple[str, str], float | None]:
     """By the level and name of each of `groups`, in their order. None for a group with no analogy.
 
     `numbers`, which ascend, are the analogies that count. Each group has its own best answer for each c.
+    `macro` weighs the relations equally.
     """
     asked = analogies if numbers is None else analogies.only(numbers)
     hits = [_hits(relation) for relation in asked.relations]
     ceilings: dict[tuple[str, str], float | None] = {}
     for level, name, members in groups(asked):
-        n = sum(len(asked.relations[i]) for i in members)
-        ceilings[level, name] = _most(np.hstack([hits[i] for i in members])) / n if n else None
+        own = {i: 1 / len(asked.relations[i]) if macro else 1 for i in members if len(asked.relations[i])}
+        if not own:
+            ceilings[level, name] = None
+            continue
+        c, answer, _ = np.hstack([hits[i] for i in own])
+        weights = np.concatenate([hits[i][2] * weight for i, weight in own.items()])
+        ceilings[level, name] = _most(c, answer, weights) / sum(len(asked.relations[i]) * own[i] for i in own)
     return ceilings
 
 
@@ -33,9 +39,8 @@ def _hits(relation: Relation) -> NDArray[np.int64]:
     return np.array([relation.pairs[:, 0].repeat(counts), answers, times.repeat(counts)], dtype=np.int64)
 
 
-def _most(hits: NDArray[np.int64]) -> int:
+def _most(c: NDArray[np.int64], answer: NDArray[np.int64], times: NDArray) -> float:
     """How many analogies are right if each c gets its best answer."""
-    c, answer, times = hits
     width = answer.max() + 1
     couples, couple = np.unique(c * width + answer, return_inverse=True)
     firsts = np.unique(couples // width, return_index=True)[1]

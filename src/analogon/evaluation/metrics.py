@@ -18,3 +18,12 @@ class Metric:
 
 class Measured(Settings):
     metrics: ClassVar[tuple[Metric, ...]]
+
+
+# The score under the wrong pair, and the score's lead over it, with its interval and its paired test.
+CONTROLS = ("wrong_pair", "gap", "gap_low", "gap_high", "gap_p")
+CONTROL_METRICS = (
+    Metric("wrong_pair", "Wrong pair"),
+    *map(Metric, CONTROLS[1:]),
+    Metric("blind_ceiling", "Blind ceiling"),
+)

@@ -35,7 +35,7 @@ class Weighted(GeneratorKind):
 class Drawing(GeneratorKind):
     greedy: bool = about(False, "Take the likeliest token, instead of sampling")
     temperature: PositiveFloat = about(1.0, "Of sampling")
-    max_new_tokens: PositiveInt | None = about(None, "The length limit: 200, or 300 for a trained model")
+    max_new_tokens: PositiveInt | None = about(None, "The length limit. By default, as suits the model")
 
     @model_validator(mode="after")
     def _draws(self) -> Self:
@@ -50,7 +50,7 @@ class Decoded(Drawing, Weighted):
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(self.greedy, self.eta, self.top_k, self.temperature)
+        return Sampling(bool(self.greedy), self.eta, self.top_k, self.temperature)
 
     def keyed(self) -> dict[str, Any]:
         sampling = self.values(*["greedy"] if self.greedy else ["eta", "top_k", "temperature"])

@@ -11,8 +11,8 @@ from pydantic import PositiveInt, model_validator
 
 from analogon.errors import AnalogonError
 from analogon.generators.local import Decoded
-from analogon.generators.prompt import BLANK_LINE, Prompting, fill
-from analogon.generators.protocol import Output, Premises, Stream, Streaming
+from analogon.generators.prompt import Prompting, Sort
+from analogon.generators.protocol import Output, Premises, Shown, Stream, Streaming
 from analogon.kinds import Place
 from analogon.settings import about
 lazy from analogon.generators.decoding import Decoder, Request
@@ -58,7 +58,7 @@ class PromptedModel(Decoded, Prompting):
         return self.gpus if self.placement == "deepspeed" else 0
 
     def keyed(self) -> dict[str, Any]:
-        return super().keyed() | {"kind": "prompted"} | self.values("chat", "template")
+        return super().keyed() | {"kind": "prompted"} | self.asking()
 
     def load(self, place: Place) -> Prompted:
         named = place.weights, choose_device(place.device), self.precision or "float32", self.trusted
@@ -68,30 +68,59 @@ class PromptedModel(Decoded, Prompting):
             offload, spreads = place.work / f"offload-{uuid.uuid4().hex}", self.placement == "device_map"
             spread = sharding.device_map(named[1], self.gpus, self.max_memory, offload) if spreads else None
             model, tokenizer = load_language_model(*named, placement=spread)
-        return Prompted(self, model, tokenizer)
+        suited = self.suited(sort := Sort.of(place.weights, self.chat))
+        if (
+            sort in (Sort.CHAT, Sort.REASONING)
+            and not self.max_new_tokens
+            and (positions := _positions(model))
+        ):
+            suited = suited.model_copy(update={"max_new_tokens": min(suited.limit, positions // 2)})
+        asker = Prompted(suited, model, tokenizer, reasons=sort is Sort.REASONING)
+        asker.signature |= suited.signature(place)
+        return asker
+
+
+def _positions(model: Any) -> int | None:
+    return getattr(model.config.get_text_config(), "max_position_embeddings", None)
 
 
 class Prompted(Streaming):
-    def __init__(self, kind: PromptedModel, model: Any, tokenizer: Any) -> None:
+    def __init__(self, kind: PromptedModel, model: Any, tokenizer: Any, reasons: bool = False) -> None:
         if kind.chat and not tokenizer.chat_template:
             raise AnalogonError("The model has no chat template. Remove 'chat: true'.")
         self.kind, self.config, self.tokenizer = kind, model.config, tokenizer
         self.decoder = Decoder(model, kind.batch_size, RankStepper(model) if kind.ranks else None)
+        self.reasons, self.positions = reasons, _positions(model)
         self.chunks_at_once = self.decoder.chunks_at_once
         self.chat = bool(tokenizer.chat_template) and kind.chat is not False
-        self.signature, self.round_trip = {"chat": "yes"} if self.chat else {}, partial(round_trip, tokenizer)
+        self.signature: dict[str, Any] = {"chat": "yes"} if self.chat else {}
+        self.round_trip = partial(round_trip, tokenizer)
 
     def draw(self, premises: Sequence[Premises], streams: Sequence[Stream]) -> list[Output]:
         requests = [Request(self.prompt(each)) for each in premises]
         continues = not (self.chat or self.config.is_encoder_decoder)
-        stop = self._reached_blank_line if continues else None
+        stop = self._has_stopped if continues else None
         completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, streams, stop)
-        texts = [decode_tokens(self.tokenizer, completion.tokens) for completion in completions]
-        texts = [text.partition(BLANK_LINE)[0] if continues else text for text in texts]
-        return [Output(text, each.truncated) for text, each in zip(texts, completions, strict=True)]
+        return [
+            Output(
+                self._text(asked, each.tokens, continues), each.truncated, None, len(asked), len(each.tokens)
+            )
+            for asked, each in zip(requests, completions, strict=True)
+        ]
+
+    def _text(self, request: Request, tokens: list[int], continues: bool) -> str:
+        if (
+            self.reasons
+        ):  # the marks around its reasoning may be control tokens, and the first may end the prompt
+            opened = self.tokenizer.decode(request.tokens[-8:]).rstrip().endswith("<think>")
+            return "<think>" * opened + self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+        text = decode_tokens(self.tokenizer, tokens)
+        return text.partition(self.kind.stop)[0] if continues else text
 
     def prompt(self, premises: Premises) -> list[int]:
-        text = fill(self.kind.template, Premises(*(as_text(self.tokenizer, premise) for premise in premises)))
+        plain = partial(as_text, self.tokenizer)
+        examples = ((plain(c), plain(d)) for c, d in getattr(premises, "examples", ()))
+        text = self.kind.filled(Shown.of(map(plain, premises), examples))
         if self.chat:
             template = _NOW.sub(lambda now: repr(_TODAY.strftime(now[2])), self.tokenizer.get_chat_template())
             options = {"chat_template": template, "add_generation_prompt": True, "tokenize": False}
@@ -105,10 +134,9 @@ class Prompted(Streaming):
         return tokens
 
     def _room(self) -> int:
-        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
-        if not positions:
+        if not (positions := self.positions):
             return LONGEST_PROMPT
         return positions if self.config.is_encoder_decoder else max(0, positions - self.kind.limit)
 
-    def _reached_blank_line(self, tokens: list[int]) -> bool:
-        return BLANK_LINE in decode_tokens(self.tokenizer, tokens[-len(BLANK_LINE) :])
+    def _has_stopped(self, tokens: list[int]) -> bool:
+        return self.kind.stop in decode_tokens(self.tokenizer, tokens[-len(self.kind.stop) :])

@@ -1,7 +1,7 @@
 """What a generator is: it writes d, given a, b and c."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from pydantic import model_validator
@@ -16,12 +16,27 @@ class Premises(NamedTuple):
     c: str
 
 
+class Shown(Premises):
+    """With pairs that stand as a and b do, for a prompt to show."""
+
+    examples: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, terms: Iterable[str], examples: Iterable[tuple[str, str]]) -> Shown:
+        shown = cls(*terms)
+        shown.examples = tuple(examples)
+        return shown
+
+
 @dataclass(frozen=True)
 class Output:
     """What a generator wrote, before any answer is taken out of it."""
 
     text: str
     truncated: bool | None = None  # whether it stopped at the length limit; None where that is not known
+    refused: bool | None = None
+    prompt_tokens: int | None = field(default=None, compare=False)
+    completion_tokens: int | None = field(default=None, compare=False)  # reasoning included
 
 
 class Generator(Protocol):
@@ -76,6 +91,11 @@ class GeneratorKind(Kind):
     def answer_after(self) -> str | None:
         """The separator that ends its reasoning, if it is asked for one."""
         return None
+
+    @property
+    def examples(self) -> int:
+        """How many it is shown with each analogy."""
+        return 0
 
     @property
     def is_pinned(self) -> bool:

@@ -14,11 +14,20 @@ import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
 
-from analogon.data.sample import Analogy, sample, spell_out
+from analogon.data.posing import Posing
+from analogon.data.sample import Analogy, sample
 from analogon.data.words import nfc
 from analogon.errors import AnalogonError
 from analogon.generators.plain import outputs_of
-from analogon.generators.protocol import Generator, GeneratorKind, Output, Premises, Streaming, streams_of
+from analogon.generators.protocol import (
+    Generator,
+    GeneratorKind,
+    Output,
+    Premises,
+    Shown,
+    Streaming,
+    streams_of,
+)
 from analogon.notes import note
 from analogon.progress import notice, progress
 from analogon.stages.data import OfSplit
@@ -27,8 +36,10 @@ lazy from analogon.training.processes import run_in_processes
 
 OUTPUTS = "outputs.parquet"
 CHUNK = 256
-SCHEMA = {"analogy": "int64", "output": "string", "truncated": "bool", "ceiling": "bool"}
+SCHEMA = {"analogy": "int64", "output": "string", "truncated": "bool", "ceiling": "bool", "refused": "bool"}
+SCHEMA |= {"prompt_tokens": "int32", "completion_tokens": "int32"}
 _PROMPT_TOKENS = 500
+_POSING = "1"  # raise it when other examples or other wrong pairs would be drawn
 
 
 class Generating(Stage):
@@ -75,6 +86,7 @@ class GenerateOne(Generating):
 class Generate(Generating, OfSplit):
     sample: int | None
     shard: int = 0
+    is_wrong: bool = False  # whether each (a, b) is another relation's, as the control
 
     @property
     def slug(self) -> str:
@@ -82,7 +94,10 @@ class Generate(Generating, OfSplit):
         return self.model.kind.tag + self.model.slug + f"-{self.shard + 1}-of-{shards}" * (shards > 1)
 
     def keyed(self) -> dict[str, Any]:
-        return super().keyed() | {"shards": self.model.kind.shards}
+        keyed = super().keyed() | {"shards": self.model.kind.shards}
+        if keyed.pop("is_wrong") or self.model.kind.examples:
+            keyed["posing"] = {"is_wrong": self.is_wrong, "version": _POSING}
+        return keyed
 
     def cost(self, sizes: Sizes) -> Cost:
         kind = self.model.kind
@@ -94,7 +109,8 @@ class Generate(Generating, OfSplit):
 
     def write(self, job: Job) -> Facts:
         kind, analogies = self.model.kind, self.data.load(job).select(self.split)
-        numbers = sample(analogies, self.sample, self.seed)
+        posing = Posing(analogies, self.seed, kind.examples, self.is_wrong)
+        numbers = posing.askable(sample(analogies, self.sample, self.seed))
         indices = range(self.shard, -(-len(numbers) // CHUNK), kind.shards)
         chunks = {index: numbers[index * CHUNK : (index + 1) * CHUNK] for index in indices}
         if not chunks:
@@ -114,7 +130,11 @@ class Generate(Generating, OfSplit):
             for window in batched(chunks, at_once, strict=False):
                 if all(tables[index] is not None for index in window):
                     continue
-                asked = {self._seed(index): spell_out(analogies, chunks[index]) for index in window}
+                asked = {self._seed(index): posing(chunks[index]) for index in window}
+                if any(len(each.examples) < kind.examples for chunk in asked.values() for each in chunk):
+                    note(
+                        f"Some relations have too few other pairs for {kind.examples} shots, and show those they have."
+                    )
                 for index, columns in zip(window, _answer(generator, asked), strict=True):
                     tables[index] = pa.table({"analogy": chunks[index], **columns}, pa.schema(SCHEMA))
                     _keep(tables[index], job, job.work / f"chunk-{index}.parquet")
@@ -134,13 +154,18 @@ class Generate(Generating, OfSplit):
 
 def _answer(generator: Generator, chunks: dict[int, list[Analogy]]) -> list[dict[str, list]]:
     """The columns of each chunk, which stands under its seed."""
-    premises = [Premises(each.a, each.b, each.c) for chunk in chunks.values() for each in chunk]
+    premises = [_premises(each) for chunk in chunks.values() for each in chunk]
     if isinstance(generator, Streaming):
         streams = [stream for seed, chunk in chunks.items() for stream in streams_of(seed, len(chunk))]
         outputs = iter(generator.draw(premises, streams))
     else:
         outputs = iter(outputs_of(generator, premises, *chunks))
     return [_columns(generator, chunk, list(islice(outputs, len(chunk)))) for chunk in chunks.values()]
+
+
+def _premises(asked: Analogy) -> Premises:
+    terms = asked.a, asked.b, asked.c
+    return Shown.of(terms, asked.examples) if asked.examples else Premises(*terms)
 
 
 def _columns(generator: Generator, analogies: Sequence[Analogy], outputs: list[Output]) -> dict[str, list]:
@@ -150,8 +175,8 @@ def _columns(generator: Generator, analogies: Sequence[Analogy], outputs: list[O
         trips = zip(texts, round_trip(texts), strict=True)
         survives = {text for text, after in trips if nfc(after.strip()) == nfc(text)}
         ceiling = [not survives.isdisjoint(each.accepted) for each in analogies]
-    texts, truncated = [each.text for each in outputs], [each.truncated for each in outputs]
-    return {"output": texts, "truncated": truncated, "ceiling": ceiling}
+    told = {name: [getattr(each, name) for each in outputs] for name in SCHEMA if hasattr(Output, name)}
+    return {"output": [each.text for each in outputs], "ceiling": ceiling} | told
 
 
 def _kept(path: Path) -> pa.Table | None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from analogon.digests import digest, fingerprint
 from analogon.errors import AnalogonError
-from analogon.store.migrations import still_holds
+from analogon.store.migrations import reopen, still_holds
 from analogon.store.stored import Stored
 
 
@@ -35,8 +35,10 @@ def kin_of(recipe: Mapping[str, Any], store: Path) -> Iterator[Stored]:
     """The stored artefacts that were made in the same way, from whatever inputs."""
     making, slug = _making(recipe), recipe["name"].rpartition("-")[0]
     for path in sorted(store.glob(f"{slug}-{'?' * 16}")):
-        if (other := Stored(path)).is_whole() and _making(other.manifest) == making and other.is_final():
-            yield other
+        if (other := Stored(path)).is_whole():
+            reopen(other, recipe)
+            if _making(other.manifest) == making and other.is_final():
+                yield other
 
 
 def twin_of(wanted: str, kin: Iterable[Stored]) -> Stored | None:

@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analogon.data.analogies import AnalogySet
+from analogon.evaluation.blind import blind_ceiling
+from analogon.evaluation.controls import control_columns
 from analogon.evaluation.intervals import Resampled, groups
 from analogon.evaluation.metrics import Metric
 from analogon.evaluation.text.measures import lacks_long_ngrams
 
 _FIRST = ("n", "exact_match", "wer", "meteor", "bleu")  # the paper's columns, in its order
+_TOTALS = ("prompt_tokens", "completion_tokens")
 
 
 def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict, metrics: Sequence[Metric]) -> list[dict]:
@@ -23,14 +26,27 @@ def text_rows(analogies: AnalogySet, numbers: NDArray, counts: dict, metrics: Se
         own = {name: v[ends[relation] - sizes[relation] : ends[relation]] for name, v in counts.items()}
         values = {m.name: m.measure(own) if m.measure else own.get(m.name, ()) for m in metrics}
         scores[relation] = {name: _mean(each) for name, each in values.items()}
-    resampled = Resampled.of(analogies.only(numbers), counts["exact_match"], np.ones(len(numbers), bool))
+    asked, every = analogies.only(numbers), np.ones(len(numbers), bool)
+    resampled = {name: Resampled.of(asked, counts[name], every) for name in ("exact_match", "match")}
+    controls, ceilings = (
+        control_columns(asked, counts["match"], counts["wrong_pair"], macro=True),
+        blind_ceiling(asked, macro=True),
+    )
     rows = []
     for level, group, members in groups(analogies):
         if relations := [relation for relation in members if relation in scores]:
-            means = {name: _mean([scores[r][name] for r in relations]) for name in scores[relations[0]]}
-            low, high = resampled.interval(relations, macro=True)
-            counted = {"n": int(sizes[relations].sum()), "exact_match_low": low, "exact_match_high": high}
-            rows.append({"level": level, "group": group} | dict.fromkeys(_FIRST) | means | counted)
+            row = {name: _mean([scores[r][name] for r in relations]) for name in scores[relations[0]]}
+            row["n"] = int(sizes[relations].sum())
+            for name, hits in resampled.items():
+                row[f"{name}_low"], row[f"{name}_high"] = hits.interval(relations, macro=True)
+            for name in _TOTALS:
+                row[name] = (
+                    None
+                    if row[name] is None
+                    else round(sum((scores[r][name] or 0) * sizes[r] for r in relations))
+                )
+            row |= controls[level, group] | {"blind_ceiling": ceilings[level, group]}
+            rows.append({"level": level, "group": group} | dict.fromkeys(_FIRST) | row)
     return rows
 
 
