@@ -44,4 +44,4 @@ def _most(c: NDArray[np.int64], answer: NDArray[np.int64], times: NDArray) -> fl
     width = answer.max() + 1
     couples, couple = np.unique(c * width + answer, return_inverse=True)
     firsts = np.unique(couples // width, return_index=True)[1]
-    return int(np.maximum.reduceat(np.bincount(couple, times), firsts).sum())
+    return float(np.maximum.reduceat(np.bincount(couple, times), firsts).sum())

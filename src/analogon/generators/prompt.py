@@ -1,4 +1,4 @@
-"""How a model is asked: the template, its worked examples, and the defaults for each sort of model. It needs no torch."""
+"""How a model is asked: the template, its worked examples, and the defaults for each sort of model."""
 
 import json
 import re
