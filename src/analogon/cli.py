@@ -16,11 +16,17 @@ from analogon.errors import AnalogonError
 from analogon.progress import notice
 lazy from analogon import options
 lazy from analogon.cluster.launch import launch
-lazy from analogon.report.listing import answers_listing, check_listing, scores_listing
+lazy from analogon.report.couples_listing import comparison_listing
+lazy from analogon.report.listing import answers_listing, check_listing, scores_listing, store_listing
+lazy from analogon.sweep.comparing import comparison
+lazy from analogon.sweep.direct import default_store
+lazy from analogon.sweep.space import chosen_store
 
 _HELP = "Measure how well embedding models and language models solve analogies (a : b :: c : ?)."
 _PLAIN: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}
 app = typer.Typer(help=_HELP, no_args_is_help=True, add_completion=False, **_PLAIN)
+store = typer.Typer(help="See what takes the store's space, and free it.", no_args_is_help=True, **_PLAIN)
+app.add_typer(store, name="store")
 
 _INTERRUPTED = 130  # the status that typer, like a shell, gives for Ctrl-C
 _verbs: dict[str, tuple[Any, list[Any], tuple[str, ...]]] = {}
@@ -29,6 +35,12 @@ Dataset = Annotated[str, Argument(help="starter, sats, google, bats, msr, or the
 Predictions = Annotated[str, Argument(help="A table with the columns a, b, c and answer.")]
 Pool = Annotated[str | None, Option(help="With --encoder: a file of candidates, one a line, or a named set.")]
 RunArguments = Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE OPTIONS]...")]
+Compared = Annotated[
+    str, Argument(help='A run\'s folder, a system such as "MiniLM-L6 3cosadd", or FOLDER:SYSTEM.')
+]
+Results = Annotated[
+    str | None, Option(help="The results folder. By default ./results, else that of the commands.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON array of rows.")]
 
 
@@ -106,6 +118,64 @@ def run(arguments: RunArguments = None, as_json: Json = False) -> None:
 def init(folder: Annotated[str, Argument()] = ".") -> None:
     """Write a commented config and a SLURM profile to edit."""
     print(*analogon.init(folder), sep="\n")
+
+
+@app.command()
+def compare(
+    first: Compared,
+    second: Compared,
+    run: Annotated[str | None, Option(help="The run of a system. By default the only one here.")] = None,
+    dataset: Annotated[str | None, Option(help="Only on this set.")] = None,
+    candidates: Annotated[str | None, Option(help="Only on this candidate set.")] = None,
+    changed: Annotated[bool, Option("--changed", help="Print every analogy that changed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Test whether two systems, or two runs, differ on the same analogies."""
+    found = comparison(first, second, run, dataset, candidates)
+    if as_json:
+        print(json.dumps((found.changed() if changed else found.rows).to_pylist()))
+    else:
+        print(comparison_listing(found, changed), end="")
+
+
+@store.command("list")
+def store_list(
+    results: Results = None,
+    every: Annotated[bool, Option("--all", help="Name everything, and not just the largest.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what takes the space, and which runs use it."""
+    rows, folder, others = analogon.store_list(results), chosen_store(results).results, default_store()
+    if as_json:
+        print(json.dumps(rows.to_pylist()))
+        return
+    print(store_listing(rows, f"In {folder}", every), end="")
+    if others.folder.is_dir() and others.results.resolve() != folder.resolve():
+        print(f"Single commands keep their results apart: see them with --results {others.results}")
+
+
+@store.command("clean")
+def store_clean(
+    names: Annotated[
+        list[str] | None, Argument(help="Just these. A trained model goes only by name.")
+    ] = None,
+    results: Results = None,
+    yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what no run needs, and then delete it if you agree."""
+    rows = analogon.store_clean(*names or (), results=results)
+    title = f"To delete from {chosen_store(results).results}"
+    print(json.dumps(rows.to_pylist()) + "\n" if as_json else store_listing(rows, title, every=True), end="")
+    sys.stdout.flush()
+    if not rows.num_rows:
+        return
+    if yes or (sys.stdin.isatty() and typer.confirm("Delete these?", err=True)):
+        # By name, so that nothing goes that was not shown.
+        analogon.store_clean(*rows["name"].to_pylist(), results=results, delete=True)
+        notice("Deleted.")
+    else:
+        notice("Nothing was deleted. To delete without a question, add --yes.")
 
 
 def _show(verb: str, first: list[str], given: dict[str, Any], as_json: bool, listing: Any = None) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 lazy from scipy.special import stdtr, stdtrit
 
-from analogon.evaluation.design import Design
+from analogon.evaluation.design import Design, Questions
 from analogon.evaluation.intervals import TAIL
 from analogon.evaluation.variance import spread, weights
 
-__all__ = ["LEVEL", "Design", "Difference", "Hits", "compare", "holm"]
+__all__ = ["LEVEL", "Design", "Difference", "Hits", "by_relation", "compare", "holm"]
 
 LEVEL = 2 * TAIL
 
@@ -36,11 +36,26 @@ class Difference:
 
 def compare(design: Design, first: Hits, second: Hits, macro: bool = False) -> Difference | None:
     """First less second, on the analogies that count for both. `macro` weighs the relations equally."""
+    questions = _gaps(design, first, second)
+    return None if questions is None else _tested(questions, first, second, macro)
+
+
+def by_relation(design: Design, first: Sequence[Hits], second: Sequence[Hits]) -> dict[int, Difference]:
+    """The same within each relation that has such analogies. Each has a record, with its own scores by seed."""
+    if (questions := _gaps(design, first[0], second[0])) is None:
+        return {}
+    relations, starts = np.unique(questions.relation, return_index=True)
+    parts = zip(relations.tolist(), np.split(np.arange(len(questions)), starts[1:]), strict=True)
+    return {at: _tested(questions.take(part), first[at], second[at], False) for at, part in parts}
+
+
+def _gaps(design: Design, first: Hits, second: Hits) -> Questions | None:
     gaps = first.share - second.share
     numbers = np.flatnonzero(~np.isnan(gaps))
-    if not len(numbers):
-        return None
-    questions = design.questions(numbers, gaps[numbers])
+    return design.questions(numbers, gaps[numbers]) if len(numbers) else None
+
+
+def _tested(questions: Questions, first: Hits, second: Hits, macro: bool) -> Difference:
     value = float(np.average(questions.values, weights=weights(questions, macro)))
     found = spread(questions, macro, share=False)
     total, doubt = found.variance, found.doubt + found.alone**2 / found.degrees_alone
@@ -50,7 +65,9 @@ def compare(design: Design, first: Hits, second: Hits, macro: bool = False) -> D
     error, degrees = np.sqrt(total), max(total**2 / doubt, 1)
     margin = float(stdtrit(degrees, 1 - TAIL) * error)
     p = float(2 * stdtr(degrees, -abs(value) / error))
-    return Difference(value, max(value - margin, -1.0), min(value + margin, 1.0), p, len(numbers))
+    return Difference(
+        value, max(value - margin, -1.0), min(value + margin, 1.0), p, int(questions.times.sum())
+    )
 
 
 def holm(p: Sequence[float]) -> list[float]:

@@ -11,23 +11,28 @@ from analogon.evaluation.comparisons import Hits
 from analogon.report.boards import Entry
 from analogon.report.results import CellFiles
 
-_GENERATED = {"exact_match": "d", "copy_a": "a", "copy_b": "b", "copy_c": "c"}
+_COPIES = {"copy_a": "a", "copy_b": "b", "copy_c": "c"}
 
 
 def read_answers(cell: CellFiles, columns: Sequence[str]) -> pa.Table:
-    """`analogy`, `landed`, any `rank`, and these columns of text."""
-    assert cell.folder
+    """`analogy`, `landed`, any `rank`, and these columns of text.
+
+    A task that stores no `landed` marks its hits in a column that has the name of its score, or in `correct`.
+    """
+    assert cell.answers
     # A ranking has few texts, each many times.
     coded = ["landed", *columns] if "candidates" in cell.labels else None
-    file = pq.ParquetFile(cell.folder / "analogies.parquet", read_dictionary=coded)
-    wanted = {"analogy", "landed", "rank", *_GENERATED, *columns}
-    table = file.read([name for name in file.schema_arrow.names if name in wanted], use_threads=False)
-    if "landed" in table.column_names:
+    file = pq.ParquetFile(cell.answers, read_dictionary=coded)
+    stored, flags = file.schema_arrow.names, {}
+    if "landed" not in stored:
+        hit = cell.task.ranked_by[0] if cell.task.ranked_by[0] in stored else "correct"
+        flags = {hit: "d"} | {name: place for name, place in _COPIES.items() if name in stored}
+    wanted = {"analogy", "landed", "rank", *flags, *columns}
+    table = file.read([name for name in stored if name in wanted], use_threads=False)
+    if not flags:
         return table
-    flags = [table[name].to_numpy() for name in _GENERATED]
-    places = np.select(flags, range(len(flags)), len(flags))
-    landed = pa.DictionaryArray.from_arrays(places, [*_GENERATED.values(), "other"])
-    return table.append_column("landed", landed)
+    places = np.select([table[name].to_numpy().astype(bool) for name in flags], range(len(flags)), len(flags))
+    return table.append_column("landed", pa.DictionaryArray.from_arrays(places, [*flags.values(), "other"]))
 
 
 def record_of(entry: Entry) -> tuple[Hits, dict[str, float]]:

@@ -13,7 +13,7 @@ from analogon.data.analogies import AnalogySet
 from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, COMMON_POOL
 from analogon.report.formats import plain
 from analogon.report.results import CellFiles, Like, Reported, Results
-from analogon.report.tables import SEEDS_NOTE, Row, marked, notes_for
+from analogon.report.tables import MARKS, SEEDS_NOTE, Row, marked, notes_for
 
 SHOWN = 40  # systems in a plot, or in the example browser
 
@@ -45,6 +45,11 @@ class Entry:
     @property
     def name(self) -> str:
         return " · ".join(self.names.values())
+
+    @property
+    def bare_name(self) -> tuple[str, ...]:
+        """Its parts without their marks, which a cell that did not finish may lack."""
+        return tuple(name.rstrip("".join(MARKS)) for name in self.names.values())
 
     @property
     def label(self) -> str:

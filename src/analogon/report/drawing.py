@@ -1,6 +1,6 @@
 """A Vega-Lite spec as SVG and PDF, in the report's style."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 lazy import vl_convert
 
-from analogon.report.boards import short
+from analogon.report.boards import Entry, short
 
 type Spec = dict[str, Any]
 
@@ -29,16 +29,32 @@ _STYLE = {
 }
 
 
+@dataclass(frozen=True)
+class Grid:
+    """A heat map's content. The page sets it as a table, whose cells are links and whose names stay in view."""
+
+    entries: Sequence[Entry]
+    relations: Sequence[str]
+    score: str
+    low: float  # the score that has no colour
+
+
 @dataclass(frozen=True, eq=False)
 class Figure:
     name: str  # of its files
     title: str
     caption: str
     spec: Spec
+    grid: Grid | None = None
 
     @cached_property
     def svg(self) -> str:
-        return vl_convert.vegalite_to_svg(self.spec | {"config": _STYLE}, allowed_base_urls=[])
+        return _drawn(self.spec)
+
+    @cached_property
+    def narrow_svg(self) -> str:
+        """For a phone: one panel under another."""
+        return _drawn(_narrowed(self.spec))
 
     def path(self, suffix: str) -> str:
         return f"figures/{self.name}.{suffix}"
@@ -47,6 +63,22 @@ class Figure:
         (run_folder / self.path("svg")).parent.mkdir(exist_ok=True)
         (run_folder / self.path("svg")).write_text(self.svg, encoding="utf-8")
         (run_folder / self.path("pdf")).write_bytes(vl_convert.svg_to_pdf(self.svg))
+
+
+def _drawn(spec: Spec) -> str:
+    return vl_convert.vegalite_to_svg(spec | {"config": _STYLE}, allowed_base_urls=[])
+
+
+def _narrowed(part: Any) -> Any:
+    if not isinstance(part, dict):
+        return [*map(_narrowed, part)] if isinstance(part, list) else part
+    found = {key: value if key == "data" else _narrowed(value) for key, value in part.items()}
+    if isinstance(found.get("width"), int):
+        has_names = found.get("encoding", {}).get("y", {}).get("type") == "nominal"
+        found["width"] = 200 if has_names else 280
+    if found.get("legend"):
+        found["legend"] = found["legend"] | {"columns": 2}
+    return found | ({"columns": 1} if "facet" in found else {})
 
 
 def captions(labels: Iterable[str]) -> Mapping[str, str]:

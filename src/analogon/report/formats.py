@@ -8,18 +8,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 lazy from rich.cells import cell_len
 
+from analogon.report.latex import typeset
 from analogon.report.tables import Row, Table
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # At the start of a row, LaTeX would give these to the command before them.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
-    | {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "§": r"$^\S$", "±": r"$\pm$"}
-)
-_ROWS_A_PAGE = 40
 
 
 def plain(text: str) -> str:
@@ -52,28 +42,13 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """A table for the booktabs package. One that would overflow a page needs longtable too."""
-
-    def escaped(text: str) -> str:
-        return re.sub(r"([-',])(?=\1)", r"\1{}", plain(text).translate(_LATEX))  # no ligature of -- or ''
-
     title, columns, lines = _compact(table)
-    header, *body = (" & ".join(map(escaped, line)) + r" \\" for line in lines)
-    layout = "".join("r" if name in table.scores else "l" for name in columns)
-    caption = rf"\caption{{{escaped(' '.join([f'{title}.', *table.notes]))}}}"
-    head = [r"\toprule", header, r"\midrule"]
-    if len(body) > _ROWS_A_PAGE:
-        start = [r"% \usepackage{booktabs, longtable}", rf"\begin{{longtable}}{{{layout}}}", caption + r" \\"]
-        head, end = [*head, r"\endfirsthead", *head, r"\endhead"], [r"\end{longtable}"]
-    else:
-        start = [r"% \usepackage{booktabs}", r"\begin{table}", r"\centering", caption]
-        head, end = [rf"\begin{{tabular}}{{{layout}}}", *head], [r"\end{tabular}", r"\end{table}"]
-    return "\n".join([*start, *head, *body, r"\bottomrule", *end]) + "\n"
+    return typeset(title, [*map(plain, table.notes)], lines, len(columns) - len(table.scores))
 
 
-def terminal(table: Table) -> str:
+def terminal(table: Table, compact: bool = True) -> str:
     """Aligned columns, never wrapped or cut."""
-    title, columns, lines = _compact(table)
+    title, columns, lines = _compact(table, compact)
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
 
@@ -85,9 +60,9 @@ def terminal(table: Table) -> str:
     return "\n".join([title, "", *body, *map(plain, table.notes)]) + "\n"
 
 
-def _compact(table: Table) -> tuple[str, list[str], list[list[str]]]:
+def _compact(table: Table, moves: bool = True) -> tuple[str, list[str], list[list[str]]]:
     """The title, the columns, and the texts, header first. A label that every row shares moves to the title."""
-    shared = [n for n in table.labels if n != "group" and len({row[n] for row in table.rows}) == 1]
+    shared = [n for n in table.labels if moves and n != "group" and len({row[n] for row in table.rows}) == 1]
     shared = shared[:-1] if len(shared) == len(table.labels) else shared
     columns = [name for name in (*table.labels, *table.scores) if name not in shared]
     lines = [[*map(plain, columns)], *([cell_text(row, name) for name in columns] for row in table.rows)]

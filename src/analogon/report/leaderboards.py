@@ -48,6 +48,12 @@ class Leaderboard:
         return next((line for line in self.lines if line.rank and line.entry.is_baseline), None)
 
     @property
+    def not_run(self) -> list[Entry]:
+        """An entry of each system that the board has only on other candidate sets."""
+        here = {line.entry.bare_name for line in self.lines}
+        return list({e.bare_name: e for e in self.board.entries if e.bare_name not in here}.values())
+
+    @property
     def lowest_ceiling(self) -> float | None:
         return min(filter(None, (line.entry.mean("ceiling") for line in self.lines)), default=None)
 

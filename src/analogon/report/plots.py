@@ -8,7 +8,18 @@ import numpy as np
 
 from analogon.report import drawing
 from analogon.report.boards import Board, Entry, one_a_system, shown
-from analogon.report.drawing import COLOURS, Figure, captions, chart, layer, nominal, number, panels
+from analogon.report.drawing import (
+    COLOURS,
+    Figure,
+    Grid,
+    Spec,
+    captions,
+    chart,
+    layer,
+    nominal,
+    number,
+    panels,
+)
 from analogon.report.leaderboards import Leaderboard
 from analogon.report.tables import Row
 
@@ -46,7 +57,7 @@ def heat_map(board: Board, candidates: str, score: str) -> Figure | None:
     caption = "Relations run from the highest mean score to the lowest." + cut + _left_out(entries, every)
     title = f"{board.task.scores()[score]} by relation" + (f": {candidates}" if candidates else "")
     name = _name(board, score.replace("_", "-"), "by-relation", candidates)
-    return Figure(name, title, caption, chart(rows, view))
+    return Figure(name, title, caption, chart(rows, view), Grid(entries, relations, score, low))
 
 
 def landings(board: Board, leaderboards: Sequence[Leaderboard]) -> Figure | None:
@@ -69,11 +80,17 @@ def landings(board: Board, leaderboards: Sequence[Leaderboard]) -> Figure | None
     x = number("share", "Share of answers", **_SHARE)
     y = nominal("system", scale={"domain": list(systems.values())}, axis=_NAMES)
     colour = nominal("landed", scale=colours, legend={"columns": 0})
-    view = layer("bar", {"x": x, "y": y, "color": colour, "order": number("order", None)})
-    view |= {"width": min(560, 780 // len({row["panel"] for row in rows})), "height": {"step": 20}}
+    for each in leaderboards:
+        own = {line.entry.name: line.entry for line in each.lines}
+        gaps = ((text, _absence([own[name]] if name in own else [])) for name, text in systems.items())
+        rows += [{"panel": each.candidates, "system": text, "absent": why} for text, why in gaps if why]
+    bars = layer("bar", {"x": x, "color": colour, "order": number("order", None)}) | _where("share")
+    view: dict = {"encoding": {"y": y}, "layer": [bars, _absent({"x": {"value": 4}}, align="left")]}
+    view |= {"width": min(560, 780 // len(leaderboards)), "height": {"step": 20}}
     caption = "d is right; a, b and c are the premises"
     if any("distractor" in place for place in places):
         caption += "; a distractor is a near miss of the text that it is named for"
+    rows.sort(key=lambda row: [each.candidates for each in leaderboards].index(row["panel"]))
     spec = chart(rows, view, **(panels(rows) if leaderboards[0].candidates else {}))
     caption += f".{_left_out(first, every)}"
     return Figure(_name(board, "landings"), "Where answers land", caption, spec)
@@ -81,25 +98,41 @@ def landings(board: Board, leaderboards: Sequence[Leaderboard]) -> Figure | None
 
 def candidate_drop(board: Board) -> Figure | None:
     finished = [entry for entries in board.by_candidates.values() for entry in entries if entry.finished]
-    sets = list(dict.fromkeys(entry.candidates for entry in finished))
-    if len(sets) < 2:
+    sets = list(board.by_candidates)
+    if len({entry.candidates for entry in finished}) < 2:
         return None
     encoders = captions(list(dict.fromkeys(entry.model for entry in finished))[:PANELS])
     solvers = captions(list(dict.fromkeys(entry.names["solver"] for entry in finished))[: len(COLOURS)])
     entries = [entry for entry in finished if entry.model in encoders and entry.names["solver"] in solvers]
-    rows = [
-        {"panel": encoders[e.model], "solver": solvers[e.names["solver"]], "candidates": e.candidates}
-        | {name: e.mean(name) for name in ("top1", "top1_low", "top1_high")}
-        for e in entries
-    ]
+    rows: list[Row] = []
+    for name in dict.fromkeys(entry.name for entry in entries):
+        own, stretch = {entry.candidates: entry for entry in entries if entry.name == name}, 0
+        for candidates in sets:
+            if not (e := own.get(candidates)):
+                stretch += 1  # a line stops where its system has no score
+                continue
+            row = {"panel": encoders[e.model], "solver": solvers[e.names["solver"]], "candidates": candidates}
+            rows.append(
+                row | {"stretch": stretch} | {s: e.mean(s) for s in ("top1", "top1_low", "top1_high")}
+            )
+    for (model, panel), candidates in product(encoders.items(), sets):
+        if why := _absence([entry for entry in board.by_candidates[candidates] if entry.model == model]):
+            rows.append({"panel": panel, "candidates": candidates, "absent": why})
     accuracy = number("top1", board.task.scores()["top1"], **_SHARE)
     x = nominal("candidates", scale={"domain": sets, "padding": 0.3}, axis={"labelAngle": 0})
     colour = nominal("solver", scale={"domain": list(solvers.values())}, legend={"columns": 7})
-    lines = layer("line", {"y": accuracy}, point=True, strokeWidth=1.5)
-    bars = layer("rule", {"y": accuracy | {"field": "top1_low"}, "y2": {"field": "top1_high"}}, opacity=0.6)
+    lines = layer("line", {"y": accuracy, "color": colour, "detail": {"field": "stretch"}}, strokeWidth=1.5)
+    points = layer("circle", {"y": accuracy, "color": colour}, opacity=1)
+    ends = {"y": accuracy | {"field": "top1_low"}, "y2": {"field": "top1_high"}}
+    scored = [
+        each | _where("top1")
+        for each in (lines, points, layer("rule", ends | {"color": colour}, opacity=0.6))
+    ]
     view: dict = {"width": _panel_width(len(encoders)), "height": 200}
-    view |= {"encoding": {"x": x, "color": colour}, "layer": [lines, bars]}
+    view |= {"encoding": {"x": x}, "layer": [*scored, _absent({"y": {"value": 100}})]}
     caption = "What is left once the premises and near misses may be chosen. Bars are 95% intervals."
+    if len(entries) < len(sets) * len({entry.name for entry in entries}):
+        caption += " A line breaks where its system has no score."
     spec = chart(rows, view, **panels(rows))
     caption += _left_out(entries, finished)
     return Figure(_name(board, "drop"), "The drop across candidate sets", caption, spec)
@@ -181,6 +214,22 @@ def _relations(board: Board, entries: list[Entry], score: str, most: int = RELAT
     places = np.linspace(0, len(ordered) - 1, most).round().astype(int)
     told = f" It shows {most} of {len(ordered):,} relations, evenly spread."
     return [ordered[place] for place in places], told
+
+
+def _absence(entries: Sequence[Entry]) -> str:
+    """Why none of these has a score, if none has."""
+    return "" if any(e.finished for e in entries) else "did not finish" if entries else "not run"
+
+
+def _absent(place: Spec, **style: str) -> Spec:
+    words = layer(
+        "text", place | {"text": {"field": "absent"}}, color=drawing.MUTED, fontStyle="italic", **style
+    )
+    return words | _where("absent")
+
+
+def _where(field: str) -> Spec:
+    return {"transform": [{"filter": f"isValid(datum.{field})"}]}
 
 
 def _left_out(entries: Sequence[Entry], every: Sequence[Entry]) -> str:

@@ -83,8 +83,13 @@ def published_table(boards: Sequence[Board]) -> Table:
 
 def content(analogies: AnalogySet) -> str:
     """A digest of the candidates, and of what each relation asks. Names and the relations' order are left out."""
+    return fingerprint([sorted(map(nfc, analogies.texts)), sorted(map(json.dumps, asked_in(analogies)))])
+
+
+def asked_in(analogies: AnalogySet) -> list[list]:
+    """For each relation, its first texts, their answers, and any list of questions."""
     texts = list(map(nfc, analogies.texts))
-    relations = [
+    return [
         [
             [texts[first] for first in r.pairs[:, 0].tolist()],
             [[texts[answer] for answer in accepted] for accepted in r.accepted],
@@ -92,7 +97,6 @@ def content(analogies: AnalogySet) -> str:
         ]
         for r in analogies.relations
     ]
-    return fingerprint([sorted(texts), sorted(map(json.dumps, relations))])
 
 
 def _retrieval(entry: Entry, known: str) -> Iterator[Figure]:

@@ -63,12 +63,14 @@ class CellFiles:
     labels: Mapping[str, Any]
     split: str  # empty where the set could not be read and the config names none
     analogies: AnalogySet | None  # of that split; None where the set could not be read
-    folder: Path | None  # with rows.parquet and analogies.parquet; None where the cell did not finish
+    folder: Path | None  # in the store, or the run's own; None where the cell did not finish
     signature: Mapping[str, Any] = field(default_factory=dict)
     upstream: tuple[Upstream, ...] = ()  # inputs first
     stopped_at: str | None = None  # the name in the store of the first artefact that it lacks
     parameters: int | None = None  # of a generator whose weights are on this machine
     like: Like = Like()
+    answers: Path | None = None  # the result of each analogy, if its task has one
+    file: str | None = None  # their copy, within the run's folder
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,11 @@ from analogon.errors import AnalogonError
 from analogon.store.stage import Stage, code_version, with_upstream
 from analogon.store.store import Store
 from analogon.store.stored import Stored
+from analogon.sweep.paths import Paths
 from analogon.tasks.planner import Planner
 from analogon.tasks.task import Cell
+
+STARTED = "started"  # within the results folder: what each unfinished run needs
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,37 @@ class Plan:
         made_from = [self.config.model_dump(mode="json"), cells, code_version("analogon.sweep.runs")]
         return self.folder / f".made-from-{fingerprint(made_from)}"
 
+    @cached_property
+    def paths(self) -> Paths:
+        return Paths.of(self.config.resolved())
+
+    @cached_property
+    def needs(self) -> list[str]:
+        """The names of its stages, and of the artefacts that the config names by their paths."""
+        files = {path for stage in self.stages.values() for path, _ in stage.recipe["files"].values()}
+        return [*self.stages, *sorted(filter(None, (name_within(self.store, Path(path)) for path in files)))]
+
+    @property
+    def _claim(self) -> Path:
+        return self.store.results / STARTED / self.config.name / f"{fingerprint(self.needs)}.txt"
+
+    def claim(self) -> None:
+        """Keep `store clean` from all that the run needs, until its folder is written in full."""
+        try:
+            self._claim.parent.mkdir(parents=True, exist_ok=True)
+            self._claim.write_text("\n".join(self.needs))
+        except OSError as error:
+            raise AnalogonError(f"Cannot write {self._claim}: {error.strerror}.") from error
+
+    def release(self) -> None:
+        """Withdraw its claim, and those of the earlier attempts under its name."""
+        with suppress(OSError):
+            started = self._claim.stat().st_mtime
+            for claim in list(self._claim.parent.iterdir()):
+                if claim.stat().st_mtime <= started:
+                    claim.unlink()
+            self._claim.parent.rmdir()
+
     def mark(self, files: list[Path]) -> None:
         self.marker.write_text(json.dumps({str(name): digest(self.folder / name) for name in files}))
 
@@ -66,6 +100,12 @@ def plan(config: Config) -> Plan:
         for cell in task.cells(planner, dataset)
     }
     return Plan(config, tuple(cells.values()))
+
+
+def name_within(store: Store, path: Path) -> str | None:
+    """The artefact that holds a file, if one does."""
+    path, folder = path.resolve(), store.folder.resolve()
+    return "/".join(path.relative_to(folder).parts[:2]) if path.is_relative_to(folder) else None
 
 
 def labels_of(cell: Cell, stored: Stored) -> dict[str, Any]:
