@@ -176,7 +176,9 @@ def test_notes_reach_a_rerun_and_every_place_of_the_score(tmp_path, command, sav
         "table4-overall",
         "leaderboard-retrieval",
     ):
-        assert all((doubt if row["dataset"] == str(pairs) else cut) in row["notes"] for row in read(name))
+        assert all(
+            (doubt if row["dataset"].endswith("hdr.tsv") else cut) in row["notes"] for row in read(name)
+        )
     for text in (html.unescape((folder / "report.html").read_text()), (folder / "summary.txt").read_text()):
         assert doubt in text
         assert cut in text

@@ -1,6 +1,9 @@
 """The report in headless Chromium, with no network."""
 
 import re
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,11 +12,16 @@ from analogon.tasks.retrieval import Retrieval
 
 
 @pytest.fixture(scope="module")
-def browser(program):
+def launch(program):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+        yield partial(playwright.chromium.launch, executable_path=program("chromium"))
+
+
+@pytest.fixture(scope="module")
+def browser(launch):
+    return launch()
 
 
 @pytest.fixture
@@ -28,7 +36,7 @@ def page(browser, awkward, tmp_path):
     page.goto(alone.as_uri())
     yield page
     page.close()
-    assert events == [alone.as_uri()]
+    assert set(events) == {alone.as_uri()}
 
 
 def choose(page, name, text):
@@ -41,8 +49,32 @@ def cards(page):
     while page.is_visible("#more"):
         page.click("#more")
     return page.eval_on_selector_all(
-        "article", "cards => cards.map(card => [...card.querySelectorAll('h4, dd')].map(e => e.textContent))"
+        "article",
+        "cards => cards.map(card => [...card.querySelectorAll('h3:first-child, dd')].map(e => e.textContent))",
     )
+
+
+def state(page):
+    """What the controls say, and what is shown."""
+    return page.evaluate("""() => ({
+      filters: Object.fromEntries([...document.querySelector('.filters').elements].map(e => [e.name, e.value])),
+      tab: document.querySelector('[aria-pressed=true]').textContent,
+      panel: document.querySelector('[data-panel]:not([hidden])').dataset.panel,
+      cards: [...document.querySelectorAll('article')].map(card => card.textContent),
+    })""")
+
+
+def narrow_down(page, awkward):
+    page.click("button[data-tab=both]")
+    choose(page, "system", "narrow · 3cosadd")
+    choose(page, "relation", awkward.markup)
+    choose(page, "answer", "all wrong")
+    page.fill("[name=search]", "W1.")
+    page.click("#more")
+    found = state(page)
+    assert (found["filters"]["candidates"], found["panel"], len(found["cards"])) == ("both", "both", 15)
+    assert all(card.startswith(f"{awkward.markup}narrow · 3cosadd") for card in found["cards"])
+    return found
 
 
 def stored(run, **labels):
@@ -54,7 +86,7 @@ def test_filters_find_just_the_stored_answers(page, awkward):
     choose(page, "system", "narrow · 3cosadd")
     choose(page, "candidates", "both")
     choose(page, "relation", awkward.markup)
-    choose(page, "outcome", "wrong: distractor of d")
+    choose(page, "answer", "wrong: distractor of d")
     wanted = [
         row
         for row in stored(awkward, encoder="narrow", solver="3cosadd", candidates="both")
@@ -69,8 +101,8 @@ def test_filters_find_just_the_stored_answers(page, awkward):
 
 
 def test_each_generators_text_is_shown_as_text(page, awkward):
-    choose(page, "board", "Generation")
-    choose(page, "outcome", "wrong: other")
+    choose(page, "results", "Generation")
+    choose(page, "answer", "wrong: other")
     wrong = [row for row in stored(awkward, generator="[sometimes]", seed=0) if not row["exact_match"]]
     assert sorted(card[3:] for card in cards(page)) == sorted(
         [row["c"], row["d"], f"{awkward.markup}other", f"{row['c']}c"] for row in wrong
@@ -92,14 +124,153 @@ def test_tabs_and_the_summary_switch_the_leaderboard(page, awkward):
     assert best() == tops["neither"] != tops["both"]
     page.click("button[data-tab=both]")
     assert best() == tops["both"]
-    page.click("#summary a[data-tab=neither]")
+    page.click("#summary a:text-is('neither')")
     assert best() == tops["neither"]
+    links = page.eval_on_selector_all("#summary a", "links => links.map(link => link.href)")
+    assert len(set(links)) == len(links) == 3
     assert re.search(r"4 of \d+ cells did not finish", page.inner_text(".holes"))
 
 
 def test_every_plot_draws_and_a_phone_needs_no_sideways_scroll(page, awkward):
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-    assert len(widths) == len(list(awkward.folder.glob("figures/*.svg")))
+    assert len(widths) + page.locator(".heat").count() == len(list(awkward.folder.glob("figures/*.svg")))
     assert min(widths) > 100
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_reload_and_a_shared_link_keep_every_choice(page, awkward, browser):
+    chosen = narrow_down(page, awkward)
+    page.reload()
+    assert state(page) == chosen
+    other = browser.new_page(offline=True)
+    other.goto(page.url)
+    assert state(other) == chosen
+    assert abs(other.locator("#examples").bounding_box()["y"]) < 100
+    other.close()
+
+
+def test_back_undoes_one_choice_at_a_time(page):
+    steps = [state(page)]
+    for step in (
+        lambda: page.click("#summary a:text-is('both')"),
+        lambda: choose(page, "system", "narrow · nearest-c"),
+        lambda: page.type("[name=search]", "w2.3"),
+    ):
+        step()
+        steps.append(state(page))
+    assert len(set(map(str, steps))) == 4
+    for earlier in reversed(steps[:-1]):
+        page.go_back()
+        assert state(page) == earlier
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_back_from_another_page_shows_the_cards_that_the_filters_name(launch, browser, awkward, is_cached):
+    # Chromium keeps a page in its back/forward cache only if it came over HTTP.
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=awkward.folder)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        own = launch(ignore_default_args=["--disable-back-forward-cache"]) if is_cached else browser
+        page = own.new_page()
+        page.goto(f"http://127.0.0.1:{server.server_port}/report.html")
+        chosen = narrow_down(page, awkward)
+        page.evaluate("window.wasKept = true")
+        page.click("figure:visible a:text-is('SVG')")
+        page.wait_for_url("**/*.svg")
+        page.go_back(wait_until="commit")
+        page.wait_for_selector("article")
+        assert state(page) == chosen
+        assert page.evaluate("window.wasKept === true") == is_cached
+        page.close()
+        server.shutdown()
+
+
+def test_search_finds_texts_and_answers_and_no_choice_is_dropped(page, awkward):
+    choose(page, "system", "narrow · 3cosadd")
+    choose(page, "answer", "all wrong")
+    page.fill("[name=search]", "W2.3 ing")
+    rows = stored(awkward, encoder="narrow", solver="3cosadd", candidates="neither")
+    shown = (*"abcd", "top1", "top2", "top3")
+    wanted = [r for r in rows if r["landed"] != "d" and any("w2.3 ing" in r[name] for name in shown)]
+    assert wanted
+    assert sorted(card[1:5] for card in cards(page)) == sorted(
+        [row[term] for term in "abcd"] for row in wanted
+    )
+
+    choose(page, "relation", "past")
+    before = state(page)["filters"]
+    page.fill("[name=search]", "nowhere")
+    assert state(page)["filters"] == before | {"search": "nowhere"}
+    assert (cards(page), page.inner_text("#sample")[:10]) == ([], "None found")
+    choose(page, "system", "narrow · 3cosmul (did not finish)")
+    assert page.inner_text("#sample").startswith("narrow · 3cosmul did not finish on “neither”")
+
+
+def test_a_cell_of_the_heat_map_leads_to_its_failures(page, awkward):
+    page.fill("[name=search]", "an earlier search")
+    heat = page.locator("[data-panel=neither] .heat")
+    column = heat.locator("thead th").all_text_contents().index("__proto__") - 1
+    cell = heat.locator("tr", has_text="narrow 3cosadd").locator("a").nth(column)
+    score = float(cell.inner_text())
+    cell.click()
+    rows = stored(awkward, encoder="narrow", solver="3cosadd", candidates="neither")
+    wrong = [[r[t] for t in "abcd"] for r in rows if r["relation"] == "__proto__" and r["landed"] != "d"]
+    assert [card[1:5] for card in cards(page)] == wrong
+    assert score == pytest.approx(1 - len(wrong) / 56, abs=0.005)
+    assert pq.read_table(awkward.folder / page.get_attribute("#sample a", "href")).to_pylist() == rows
+
+
+def test_the_keyboard_reaches_everything_and_its_focus_stays_in_view(page, awkward):
+    is_seen = """() => {
+      const box = document.activeElement.getClientRects()[0];
+      const height = box.height > innerHeight / 2 ? Math.min(box.bottom, innerHeight) - 3 : box.top + 3;
+      return document.activeElement.contains(document.elementFromPoint(box.left + box.width / 2, height));
+    }"""
+    page.set_viewport_size({"width": 1000, "height": 300})
+    page.focus("#more")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement === document.querySelectorAll('article')[5]")
+    stops = 0
+    while not page.evaluate("document.activeElement.closest('nav') !== null"):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate(is_seen), page.evaluate("document.activeElement.outerHTML")[:200]
+        stops += 1
+    assert 20 < stops < 60
+
+    page.focus(".heat a")
+    for key in ("ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    row, column = (page.locator(".heat").first.locator(each) for each in ("tbody .model", "thead span"))
+    filters = state(page)["filters"]
+    assert filters["system"].startswith(row.nth(1).text_content())
+    assert filters["relation"].startswith(column.nth(1).text_content())
+    gap = pq.read_table(awkward.folder / "comparisons.parquet").to_pylist()[0]
+    assert f"{gap['high']:+.3f}, p " in page.locator(".test").first.inner_text()
+
+
+def test_a_phone_keeps_headings_and_names_beside_the_scores(page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    labels = "cells => cells.map(cell => getComputedStyle(cell, '::before').content)"
+    found = page.eval_on_selector_all(".summary tr:nth-child(2) td:not(.task)", labels)[:5]
+    assert [text.strip('"').split(",")[0] for text in found] == [
+        "Best system",
+        "Score",
+        "Best baseline",
+        "Ceiling",
+        "Is its lead real?",
+    ]
+    page.wait_for_selector(".sideways:visible")
+    for scroller in page.locator(".scroll:visible").all():
+        moved = scroller.evaluate("own => (own.scrollLeft = 9999, own.scrollLeft > 1)")
+        assert scroller.locator("xpath=preceding-sibling::*[1]").is_visible() == moved
+        assert not moved or scroller.locator("tbody .fixed").first.bounding_box()["x"] >= 0
+    assert page.locator("[data-panel=neither] .leaderboard th:not(:visible)").count() == 0
+    fits = """lists => lists.map(list => {
+      const pen = document.createElement('canvas').getContext('2d');
+      pen.font = getComputedStyle(list).font;
+      return pen.measureText(list.selectedOptions[0].text).width + 30 < list.clientWidth;
+    })"""
+    assert page.eval_on_selector_all("select", fits) == [True] * 5
+    assert page.evaluate("document.documentElement.scrollWidth") == 390

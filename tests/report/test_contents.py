@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections import Counter
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -10,15 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from relabelling import relabelled
 
-from analogon.report import examples, plots
+import analogon
+from analogon.report import examples, glossary, plots
 from analogon.report.boards import boards_of
 from analogon.report.contents import report_of
 from analogon.report.drawing import captions
 from analogon.report.model_plots import model_size
 from analogon.report.page import page
+from analogon.solvers.registry import SOLVERS
 from analogon.stages.cell import LANDINGS
 from analogon.tasks.generation import Generation
+from analogon.tasks.registry import TASKS
 from analogon.tasks.retrieval import Retrieval
 
 
@@ -109,8 +114,71 @@ def test_the_examples_shrink_to_their_budget(awkward, monkeypatch):
     data = examples.examples_json(boards_of(awkward.results))
     retrieval, generation = json.loads(data)["boards"]
     assert len(data.encode()) <= 20_000
-    assert 4 <= len(retrieval["analogies"]) < retrieval["asked"] == 224
+    assert 4 <= retrieval["sampled"] <= len(retrieval["analogies"]) < retrieval["asked"] == 224
     assert all(answer for entry in generation["entries"] for answer in entry["answers"])
+
+
+def test_a_small_sample_still_has_a_failure_for_each_cell_of_the_heat_map(awkward, monkeypatch):
+    monkeypatch.setattr(examples, "ANALOGIES", 4)
+    board, *_ = boards = boards_of(awkward.results)
+    data = json.loads(examples.examples_json(boards))
+    texts, shown = data["texts"], data["boards"][0]
+    assert len(shown["analogies"]) > shown["sampled"] == 4
+    entries = {(entry.name, entry.candidates): entry for entry in board.finished}
+    for own in (each for each in shown["entries"] if each["answers"]):
+        pairs = zip(shown["analogies"], own["answers"], strict=True)
+        rows = entries[own["system"], own["candidates"]].rows
+        assert {texts[analogy[0]] for analogy, answer in pairs if texts[answer[0]] != "d"} == {
+            group for (level, group), (row,) in rows.items() if level == "relation" and row["top1"] < 1
+        }
+
+
+def test_what_was_not_run_is_shown_as_such(awkward):
+    def stays(labels):
+        return (labels.get("encoder"), labels.get("candidates")) != ("narrow", "distractors")
+
+    results = awkward.results
+    labels = [
+        cell.labels | {"candidates": name}
+        for cell in results.cells
+        if cell.labels.get("candidates") == "neither" and cell.folder
+        for name in ("neither", "distractors", "premises")
+    ]
+    report = report_of(relabelled(results, [(Retrieval, each) for each in labels if stays(each)]))
+    drop = report.sections[0].figures[0]
+    assert texts_of(drop.svg).count("not run") == 1
+    paths = ElementTree.fromstring(drop.svg).iterfind(".//{*}g[@class]/{*}path/..")
+    lines = [path.get("d") for group in paths if "mark-line" in group.get("class") for path in group]
+    # Three solvers join three points in one panel, and none in the other.
+    assert sorted(line.count("L") for line in lines) == [0] * 6 + [2] * 3
+    text = page(report)
+    assert text.count("3 of 6 systems not run here") == 1
+    assert re.search(r"Not run on this candidate set:</b> narrow · \w+, narrow · .*, narrow · ", text)
+
+
+def test_no_system_is_best_with_nothing_right_and_wordnets_error_stays_out(
+    tmp_path, pair_folder, finish, monkeypatch
+):
+    def fail(*_, **__):
+        raise OSError("<urlopen error [Errno -3]> in /home/maker/nltk_data")
+
+    monkeypatch.setattr("analogon.evaluation.text.wordnet._reader", fail)
+    monkeypatch.setattr("nltk.download", fail)
+    run = finish(tmp_path, {"sweeps": [{"datasets": [str(pair_folder)], "generators": ["copy-b"]}]})
+    text = (run.folder / "report.html").read_text()
+    summary = text[text.index('id="summary"') : text.index("<h2>")]
+    assert "None: all scored 0" in summary
+    assert "copy-b" not in summary
+    assert "METEOR is empty, since WordNet could not be loaded" in text
+    assert "nltk.downloader" in read(run, "generation")[0]["note"]
+    assert not [file for file in run.folder.glob("*.*") if b"Errno" in file.read_bytes()]
+
+
+def test_every_column_and_solver_is_explained():
+    assert all(glossary.meaning(task, name) for task in TASKS for name in task.scores())
+    named = {name for kind in SOLVERS.kinds if kind.__module__.startswith("analogon.") for name in kind.names}
+    assert all(glossary.method(name) for name in named if re.fullmatch(r"[\w-]+", name))
+    assert glossary.method("mine:Solver") == glossary.meaning(Retrieval, "my_metric") == ""
 
 
 def test_hundreds_of_systems_give_a_page_that_says_what_it_leaves_out(awkward):
@@ -198,3 +266,16 @@ def test_a_trained_model_has_its_curves_its_mark_and_its_size(tmp_path, finish):
         replace(run.results, rows={Generation: pa.Table.from_pylist(rows)}, cells=(tiny, copy, huge))
     )
     assert {"tiny‡", "huge‡", "METEOR ↑"} <= set(texts_of(model_size(board).svg))
+
+
+def test_compare_agrees_with_every_test_of_the_leaderboards(awkward, tmp_path):
+    moved = shutil.copytree(awkward.folder, tmp_path / "moved")
+    for gap in read(awkward, "comparisons"):
+        found = analogon.compare(gap["system"], gap["other"], run=moved, candidates=gap["candidates"] or None)
+        row = found.to_pylist()[0]
+        own = ("against", "p_holm", "real")  # a leaderboard corrects over its own tests
+        assert {name: row[name] for name in gap if name not in own} == {
+            n: gap[n] for n in gap if n not in own
+        }
+    with pytest.raises(analogon.AnalogonError, match="the second did not finish"):
+        analogon.compare("narrow 3cosadd", "narrow 3cosmul", run=moved)

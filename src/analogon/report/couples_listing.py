@@ -27,12 +27,11 @@ def comparison_listing(found: Comparison, every_change: bool) -> str:
         parts += ["\n".join(_changes(couple, every_change)) + "\n"]
 
     overall = [_shown(rows[0]) for rows in found.tested]
-    labels = ("score", "dataset", "split", "options", "candidates", "system", "other")
-    parts += [
-        terminal(
-            Table("", "Overall", tuple(n for n in labels if any(r[n] for r in overall)), _SCORES, overall)
-        )
-    ]
+    place = [n for n in ("score", "dataset", "split", "options", "candidates") if any(r[n] for r in overall)]
+    shared = {name: overall[0][name] for name in place if len({row[name] for row in overall}) == 1}
+    title = ", ".join(["Overall", *(f"{name} {text}" for name, text in shared.items())])
+    labels = (*(name for name in place if name not in shared), "system", "other")
+    parts += [terminal(Table("", plain(title), labels, _SCORES, overall), compact=False)]
     differences = dict.fromkeys(line for couple in found.couples for line in couple.differences.values())
     notes = ["The signatures differ in:" if differences else "The signatures are the same."]
     notes += [

@@ -70,7 +70,7 @@ function card(board, chosen, number) {
       element("dd", "", ...(board.ranks && entry !== chosen ? lines.slice(0, 1) : lines)),
     );
   }
-  const made = element("article", "", element("h3", "", texts[relation]), element("h3", "system", chosen.system), question, answers);
+  const made = element("article", "", element("h3", "", texts[relation]), element("h3", "", chosen.system), question, answers);
   made.tabIndex = -1;
   return made;
 }

@@ -32,7 +32,7 @@ METRICS = {
     "pcs": "Pairing consistency score: how well a relation's offsets can be told from those of shuffled pairs. "
     "0.5 is chance, and 1 is perfect.",
     "ocs": "Offset concentration score: the mean cosine between a relation's offsets.",
-    "nearest_is_b": "The share of pairs in which no other text is as close to a as b is. Those need no analogy.",
+    "nearest_is_b": "The share of pairs in which no other text is as close to a as b is.",
     "exact_match": "The share of answers that are d, to the letter.",
     "edit_f1": "How well the words that an answer adds to c and drops from it agree with those that d does, "
     "from 0 to 1. Copying c scores 0.",
@@ -65,17 +65,19 @@ def meaning(task: type[Reported], metric: str) -> str:
     return METRICS.get(f"{task.name}.{metric}") or METRICS.get(metric, "")
 
 
+def method(name: str) -> str:
+    """A solver that is not listed has the docstring of its kind."""
+    return METHODS.get(name) or next((kind.__doc__ or "" for kind in SOLVERS.kinds if name in kind.names), "")
+
+
 def terms(task: type[Reported], metrics: Iterable[Metric], entries: Iterable[Entry]) -> dict[str, str]:
     """Those of a table: its columns, and then its methods under the names that the config gives them."""
     found = {metric.heading: meaning(task, metric.name) for metric in metrics}
     methods: dict[str, dict[str, None]] = {}
     for entry in entries:
-        method = entry.method or entry.cell.signature.get("model", "")
-        methods.setdefault(method, {})[entry.cell.labels.get("solver") or entry.model] = None
-    for method, names in methods.items():
-        found[", ".join([*names][:6]) + ", …" * (len(names) > 6)] = METHODS.get(method) or _documented(method)
+        own = entry.method or entry.cell.signature.get("model", "")
+        methods.setdefault(own, {})[entry.cell.labels.get("solver") or entry.model] = None
+    found |= {
+        ", ".join([*names][:6]) + ", …" * (len(names) > 6): method(own) for own, names in methods.items()
+    }
     return {term: text for term, text in found.items() if text}
-
-
-def _documented(solver: str) -> str:
-    return next((kind.__doc__ or "" for kind in SOLVERS.kinds if solver in kind.names), "")

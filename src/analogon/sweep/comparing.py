@@ -45,9 +45,11 @@ def comparison(
     if run is not None and all(folder for folder, _ in named):
         raise AnalogonError("--run has no effect, since both sides name a run.")
     folders = [folder or _home(run, system) for folder, system in named]
+    if folders[0].samefile(folders[1]):
+        folders[1] = folders[0]
     read = cache(_sides)
     ours, theirs = (
-        _chosen(read(f.resolve()), f, system) for f, (_, system) in zip(folders, named, strict=True)
+        _chosen(read(each), each, system) for each, (_, system) in zip(folders, named, strict=True)
     )
     for label, wanted in (("dataset", dataset), ("candidates", candidates)):
         if wanted is not None:
@@ -59,6 +61,7 @@ def comparison(
 @dataclass(frozen=True)
 class _Pick:
     side: Side
+    folder: Path
     rest: tuple[str, ...]  # the parts of its name that the user left open
 
 
@@ -107,7 +110,9 @@ def _chosen(sides: list[Side], folder: Path, system: str) -> list[_Pick]:
         between = rf"[\s·,/:{''.join(MARKS)}]"
         if found := re.fullmatch(rf"(?:(?:{parts})(?:{between}+|$))*", system.strip()):
             picks.append(
-                _Pick(side, tuple(n for n, said in zip(names, found.groups(), strict=True) if not said))
+                _Pick(
+                    side, folder, tuple(n for n, said in zip(names, found.groups(), strict=True) if not said)
+                )
             )
     if not picks:
         known = unknown("system", system, dict.fromkeys(side.entry.name for side in sides))
@@ -160,8 +165,9 @@ def _couples(ours: list[_Pick], theirs: list[_Pick]) -> Iterator[Couple]:
     if counts == [1, 1] and all(one.rest != other.rest for one, other in product(*own)):
         found = [*product(*own), *found]
     if not found:
-        example = " ".join(f'"FOLDER:{picks[0].side.entry.name}"' for picks in own)
+        example = " ".join(f'"{picks[0].folder}:{picks[0].side.entry.name}"' for picks in own)
         raise AnalogonError(f"The two sides have no system in common. Name one of each, as in {example}.")
-    if not (found := [(one, other) for one, other in found if one.side is not other.side]) or ours == theirs:
+    found = [(one, other) for one, other in found if one.side is not other.side]
+    if not found or {pick.side for pick in ours} == {pick.side for pick in theirs}:
         raise AnalogonError("Both sides name the same results.")
     return (Couple(one.side, other.side) for one, other in found)

@@ -52,7 +52,9 @@ def write_cells(plan: Plan, results: Results, folder: Path) -> None:
         known = {"kind": cell.task.name, "labels": dict(cell.labels), "split": cell.split, "set": own_set}
         known |= {"analogies": cell.file, "signature": cell.signature, "like": asdict(cell.like)}
         cells.append(known | {"stopped_at": cell.stopped_at})
-        stored = cell.folder and plan.paths.hide(str(cell.folder))
+        stored = cell.folder and str(
+            PurePath(plan.paths.hide(plan.config.results), "store", planned.stage.name)
+        )
         rows.append({"kind": cell.task.name, **cell.labels, "split": cell.split, "folder": stored})
         rows[-1]["analogies"] = cell.file
     index = {"format": FORMAT, "name": results.name, "cells": cells, "needs": plan.needs}

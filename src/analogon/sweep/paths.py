@@ -25,12 +25,13 @@ class Paths:
         found = {match[1] for text in texts if (match := _PATH.fullmatch(text))}
         # A prompt may begin with a slash too.
         paths = sorted(text for text in found if text[0] == "~" or _is_on_disk(Path(text)))
+        outside = {path for path in map(Path, paths) if here == here.parent or not path.is_relative_to(here)}
         shown: dict[str, str] = {}
         for text in paths:
-            if (path := Path(text)).is_relative_to(here) and here != here.parent:
+            if (path := Path(text)) not in outside:
                 name = path.relative_to(here).as_posix()
             else:
-                others = [Path(other).parts for other in paths if Path(other) != path]
+                others = [other.parts for other in outside - {path}]
                 tails = (path.parts[-count:] for count in range(1, len(path.parts)))
                 alone = (tail for tail in tails if all(other[-len(tail) :] != tail for other in others))
                 name = CUT + "/".join(next(alone, path.parts[1:]))

@@ -127,7 +127,7 @@ def _slug(name: str) -> str:
 
 def _running(store: Store) -> list[str]:
     found = []
-    for lock in (store.results / _WORK).glob("*/*.lock"):
+    for lock in (store.results / _WORK).rglob("*.lock"):
         with suppress(FileNotFoundError):
             if time.time() - lock.stat().st_mtime < _ALIVE:
                 found.append(f"{lock.parent.name}/{lock.stem}")
