@@ -46,10 +46,11 @@ def fits(tmp_path, program):
         (tmp_path / "tables.tex").write_text("\n\\clearpage\n".join(map(latex, tables)))
         preamble = rf"\documentclass[{size}]{{article}}\usepackage{{booktabs,longtable}}"
         (tmp_path / "main.tex").write_text(preamble + r"\begin{document}\input{tables}\end{document}")
-        log = subprocess.check_output(
-            [program("pdflatex"), "-halt-on-error", "main"], cwd=tmp_path, input=b""
-        )
-        assert re.findall(rb"Overfull.*|Float too large.*", log) == []
+        for _ in range(2):  # a longtable has its final widths the second time
+            log = subprocess.check_output(
+                [program("pdflatex"), "-halt-on-error", "main"], cwd=tmp_path, input=b""
+            )
+            assert re.findall(rb"Overfull.*|Float too large.*", log) == []
         text = subprocess.check_output(
             [program("pdftotext"), "-raw", "main.pdf", "-"], cwd=tmp_path, text=True
         )

@@ -53,7 +53,7 @@ class Side:
 
     def answers(self, numbers: NDArray) -> list[str | None]:
         """Each from the first seed that was asked it."""
-        column, found = self.board.task.answer_columns[0], {}
+        column, found = self.board.task.answer_columns[0], dict[int, str | None]()
         for cell in reversed(self.entry.cells):
             table = read_answers(cell, [column])
             table = table.filter(np.isin(table["analogy"].to_numpy(), numbers))
@@ -129,7 +129,7 @@ class Couple:
 
         def row(level: str, groups: Sequence[str], gaps: NDArray) -> Row:
             first, second = (s.entry.mean(board.score, level, g) for s, g in zip(sides, groups, strict=True))
-            found = {"against": "second", "level": level, "group": groups[0], "score": board.score}
+            found: Row = {"against": "second", "level": level, "group": groups[0], "score": board.score}
             found |= {
                 "first": first,
                 "second": second,

@@ -19,11 +19,11 @@ _ESCAPES = str.maketrans(
     | {"`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
     | {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "§": r"$^\S$", "±": r"$\pm$"}
 )
-_WIDTHS = {" !'(),-.:;I[]fijlrst": 0.4, "0123456789/_acegoz": 0.51, "bdhknpquvxy†‡§": 0.57}
-_WIDTHS |= {"wABCDEFGHJKLNOPQRSTUVXYZ±=+": 0.8, "m": 0.84}
+_WIDTHS = {"!',.:;[]il": 0.28, "-fj": 0.34, "()Irst": 0.4, " _cez": 0.45, "0123456789/ago": 0.5}
+_WIDTHS |= {"bdhknpquvxyJS†‡§": 0.56, "EFLPZ": 0.69, "wABCDGHKNOQRTUVXY±=+": 0.79, "m": 0.84, "M": 0.92}
 _WIDTH = {character: width for characters, width in _WIDTHS.items() for character in characters}
 _NORMAL, _SMALL = 32.5, 38.5  # the text's width at these sizes, be the article's type of 10, 11 or 12 points
-_GAP = 0.8  # between columns
+_GAP = 0.7  # between columns
 _LABEL = 8.0  # no label wraps to less while scores can make room, and no heading widens its column to more
 _LINES = 42  # of a page
 _CAPTION = 600  # characters: longer notes stand below the table
@@ -43,7 +43,7 @@ class _Column:
 def typeset(title: str, notes: Sequence[str], lines: Sequence[Sequence[str]], labels: int) -> str:
     """`lines` begin with the headings, and each with so many labels."""
     is_small = _span(_columns(lines, labels)) > _NORMAL
-    places = [at for at in range(labels - 1) if lines[0][at] in _PLACES]
+    places = [at for at in range(labels) if lines[0][at] in _PLACES][: labels - 1]
     if _span(_columns(lines, labels)) <= _SMALL:
         places = []
     headed: dict[str, list[list[str]]] = {}

@@ -163,7 +163,7 @@ def _couples(ours: list[_Pick], theirs: list[_Pick]) -> Iterator[Couple]:
     found = [(one, other) for one in ours for other in by_rest.get(one.rest, ())]
     counts = [len({pick.side.entry.name for pick in picks}) for picks in own]
     if counts == [1, 1] and all(one.rest != other.rest for one, other in product(*own)):
-        found = [*product(*own), *found]
+        found = [*product(own[0], own[1]), *found]
     if not found:
         example = " ".join(f'"{picks[0].folder}:{picks[0].side.entry.name}"' for picks in own)
         raise AnalogonError(f"The two sides have no system in common. Name one of each, as in {example}.")

@@ -49,7 +49,12 @@ def write_cells(plan: Plan, results: Results, folder: Path) -> None:
         if cell.answers and cell.file:
             (folder / cell.file).parent.mkdir(exist_ok=True)
             shutil.copyfile(cell.answers, folder / cell.file)  # an edit of a link would reach the store
-        known = {"kind": cell.task.name, "labels": dict(cell.labels), "split": cell.split, "set": own_set}
+        known: dict = {
+            "kind": cell.task.name,
+            "labels": dict(cell.labels),
+            "split": cell.split,
+            "set": own_set,
+        }
         known |= {"analogies": cell.file, "signature": cell.signature, "like": asdict(cell.like)}
         cells.append(known | {"stopped_at": cell.stopped_at})
         stored = cell.folder and str(
@@ -75,6 +80,7 @@ def read_run(folder: Path) -> Results:
     if not (folder / INDEX).exists():
         raise AnalogonError(f"{folder} has no {INDEX}. Run its config again, which writes the folder anew.")
     tasks: dict[str, Any] = {task.name: task for task in TASKS}
+    whole = folder.absolute()  # Arrow would take a relative path with a colon for a URL
     load = cache(lambda name, split: AnalogySet.load(folder / name).select(split))
 
     def files(cell: Mapping[str, Any]) -> CellFiles:
@@ -82,7 +88,7 @@ def read_run(folder: Path) -> Results:
         known = tasks[cell["kind"]], cell["labels"], cell["split"], analogies
         if cell["stopped_at"]:
             return CellFiles(*known, None, stopped_at=cell["stopped_at"])
-        own = {"file": cell["analogies"], "answers": cell["analogies"] and folder / cell["analogies"]}
+        own = {"file": cell["analogies"], "answers": cell["analogies"] and whole / cell["analogies"]}
         return CellFiles(*known, folder, cell["signature"], like=Like(**cell["like"]), **own)
 
     with reading(folder):
@@ -90,7 +96,7 @@ def read_run(folder: Path) -> Results:
         cells = tuple(map(files, index["cells"]))
         scored = {cell.task for cell in cells if cell.folder}
         rows: dict = {
-            task: pq.ParquetFile(folder / f"{name}.parquet").read() if task in scored else pa.table({})
+            task: pq.ParquetFile(whole / f"{name}.parquet").read() if task in scored else pa.table({})
             for name, task in tasks.items()
         }
         return Results(index["name"], rows, cells)

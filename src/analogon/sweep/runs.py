@@ -4,7 +4,7 @@ import re
 import shutil
 import uuid
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from math import prod
 from pathlib import Path
 
@@ -64,7 +64,7 @@ def collect(plan: Plan) -> Results:
         size = _parameters(cell.stage.inputs.get("shard0"), plan.store)
         like = Like(**stored.facts.get("like", {}))
         answers = stored.path / _ANSWERS if _ANSWERS in stored.manifest["sizes"] else None
-        file = answers and answers_name(cell.task.name, labels, taken)
+        file = answers_name(cell.task.name, labels, taken) if answers else None
         return CellFiles(*known, made_from, parameters=size, like=like, answers=answers, file=file)
 
     return Results(plan.config.name, rows, tuple(map(files, plan.cells)))
@@ -156,7 +156,9 @@ def write_files(plan: Plan, results: Results, folder: Path) -> None:
 
 
 def _write_config(plan: Plan, folder: Path) -> None:
-    dump = partial(yaml.safe_dump, sort_keys=False, allow_unicode=True)
+    def dump(config: dict) -> str:
+        return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+
     config, name, remark = plan.config.resolved(), f"{CONFIGS}/{plan.config.name}.yaml", ""
     if plan.paths.any_is_cut:
         remark = f"# A path that begins with {CUT} is cut short. The maker's results folder has all of it, in {name}.\n"

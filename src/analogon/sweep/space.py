@@ -137,7 +137,7 @@ def _running(store: Store) -> list[str]:
 def _named(store: Store, items: Sequence[Item], names: Sequence[Name]) -> list[Item]:
     by_name = {item.name: item for item in items} | {str(item.path.resolve()): item for item in items}
     found = {}
-    for name in map(os.fspath, names):
+    for name in map(str, names):
         if not (item := by_name.get(name.rstrip("/")) or by_name.get(str(Path(name).resolve()))):
             raise AnalogonError(
                 f"{store.results} holds no '{name}'. `analogon store list --all` has the names."
@@ -154,11 +154,11 @@ def _table(items: Sequence[Item], freed: bool = False) -> pa.Table:
     """A file with several links counts once. With `freed`, it counts only if all its links are among the items."""
     files = {item.name: _files(item.path) for item in items}
     links = Counter((each.st_dev, each.st_ino) for own in files.values() for each in own)
-    rows = []
+    rows: list[dict] = []
     for item in sorted(items, key=lambda item: not item.kept):
         counted = ((each, links.pop((each.st_dev, each.st_ino), 0)) for each in files[item.name])
         size = sum(each.st_size for each, count in counted if count >= (each.st_nlink if freed else 1))
-        row = {"name": item.name, "stage": item.name.partition("/")[0], "bytes": size}
+        row: dict = {"name": item.name, "stage": item.name.partition("/")[0], "bytes": size}
         rows.append(row | {"runs": ", ".join(item.runs), "kept": "" if freed else item.kept})
     return pa.Table.from_pylist(sorted(rows, key=lambda row: -row["bytes"]), pa.schema(_ROWS))
 
