@@ -130,7 +130,7 @@ def compare(
     changed: Annotated[bool, Option("--changed", help="Print every analogy that changed.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Test whether two systems, or two runs, differ on the same analogies."""
+    """Test whether two systems, or two runs, really differ."""
     found = comparison(first, second, run, dataset, candidates)
     if as_json:
         print(json.dumps((found.changed() if changed else found.rows).to_pylist()))

@@ -267,10 +267,10 @@ def test_a_phone_keeps_headings_and_names_beside_the_scores(page):
         assert scroller.locator("xpath=preceding-sibling::*[1]").is_visible() == moved
         assert not moved or scroller.locator("tbody .fixed").first.bounding_box()["x"] >= 0
     assert page.locator("[data-panel=neither] .leaderboard th:not(:visible)").count() == 0
-    fits = """lists => lists.map(list => {
-      const pen = document.createElement('canvas').getContext('2d');
-      pen.font = getComputedStyle(list).font;
-      return pen.measureText(list.selectedOptions[0].text).width + 30 < list.clientWidth;
-    })"""
-    assert page.eval_on_selector_all("select", fits) == [True] * 5
+    chosen = page.locator("select[name=system]")
+    height = chosen.bounding_box()["height"]
+    chosen.evaluate(
+        "list => { list.selectedOptions[0].text = 'sentence-transformers/all-mpnet-base-v2 · adaptive' }"
+    )
+    assert chosen.bounding_box()["height"] > 1.4 * height
     assert page.evaluate("document.documentElement.scrollWidth") == 390

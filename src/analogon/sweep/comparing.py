@@ -15,6 +15,7 @@ from analogon.report.boards import boards_of
 from analogon.report.couples import Comparison, Couple, Side
 from analogon.report.tables import MARKS
 from analogon.sweep.folder import is_run, read_run, reading
+from analogon.sweep.paths import CUT
 
 RUNS = Path("results/runs")
 
@@ -106,7 +107,7 @@ def _chosen(sides: list[Side], folder: Path, system: str) -> list[_Pick]:
     picks = []
     for side in sides:
         names = side.entry.bare_name
-        parts = "|".join(f"({re.escape(name)})" for name in names)
+        parts = "|".join(f"((?:{re.escape(CUT)})?{re.escape(name.removeprefix(CUT))})" for name in names)
         between = rf"[\s·,/:{''.join(MARKS)}]"
         if found := re.fullmatch(rf"(?:(?:{parts})(?:{between}+|$))*", system.strip()):
             picks.append(
