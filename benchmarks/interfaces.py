@@ -46,6 +46,11 @@ def workflow(folder: Path, pairs: str, vectors: str) -> Rows:
     return pq.read_table(folder / "results/runs/default/retrieval.parquet").to_pylist()
 
 
+def _unlabelled(rows: Rows) -> list[str]:
+    """A run's folder holds no path of its maker."""
+    return sorted(str(row | {"dataset": "", "encoder": ""}) for row in rows)
+
+
 def _compare(name: str, relations: int, size: int) -> Iterator[Result]:
     words = made_up_words(6400)
     with TemporaryDirectory() as first, TemporaryDirectory() as second, TemporaryDirectory() as third:
@@ -59,7 +64,7 @@ def _compare(name: str, relations: int, size: int) -> Iterator[Result]:
             ("through Snakemake, with the report", workflow, third),
         ):
             seconds, found = timed(partial(work, Path(folder), pairs, vectors))
-            assert sorted(map(str, found)) == sorted(map(str, expected)), f"other rows {through}"
+            assert _unlabelled(found) == _unlabelled(expected), f"other rows {through}"
             job = f"{name}: three solvers on `both`, PCS and `copy-c`, {through}"
             yield Result(job, seconds, PEER, peer_seconds, note="equal rows")
 

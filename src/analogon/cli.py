@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 import analogon
-from analogon.errors import AnalogonError
+from analogon.errors import AnalogonError, printable
 from analogon.progress import notice
 lazy from analogon import options
 lazy from analogon.cluster.launch import launch
@@ -31,7 +31,9 @@ app.add_typer(store, name="store")
 _INTERRUPTED = 130  # the status that typer, like a shell, gives for Ctrl-C
 _verbs: dict[str, tuple[Any, list[Any], tuple[str, ...]]] = {}
 
-Dataset = Annotated[str, Argument(help="starter, sats, google, bats, msr, or the path of a file or folder.")]
+Dataset = Annotated[
+    str, Argument(help="starter, grid, sats, google, bats, msr, costra, or a file or folder.")
+]
 Predictions = Annotated[str, Argument(help="A table with the columns a, b, c and answer.")]
 Pool = Annotated[str | None, Option(help="With --encoder: a file of candidates, one a line, or a named set.")]
 RunArguments = Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE OPTIONS]...")]
@@ -136,6 +138,25 @@ def compare(
         print(json.dumps((found.changed() if changed else found.rows).to_pylist()))
     else:
         print(comparison_listing(found, changed), end="")
+
+
+@app.command()
+def doctor(
+    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    results: Annotated[str, Option(help="The folder whose locks are tried.")] = "results",
+    only: Annotated[list[str] | None, Option(help="Just this check. May repeat.")] = None,
+    profile: Annotated[str | None, Option(help="Send it to a cluster, as `run --profile` would.")] = None,
+    gpus: Annotated[int | None, Option(help="With --profile: how many to ask for. By default 1.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Check that every path works on this machine's device, and say how fast."""
+    with redirect_stdout(sys.stderr):
+        given: dict[str, Any] = {"device": device, "results": results, "profile": profile, "gpus": gpus}
+        rows = analogon.doctor(only=only or (), **given).to_pylist()
+    lines = [f"{row['status']:8}{row['check']:26}{row['found']} {row['advice']}".rstrip() for row in rows]
+    print(json.dumps(rows) if as_json else printable("\n".join(lines)))
+    if any(row["status"] == "FAILED" for row in rows):
+        raise typer.Exit(1)
 
 
 @store.command("list")

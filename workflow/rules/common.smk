@@ -85,4 +85,5 @@ wildcard_constraints:
 
 
 onstart:
+    explained(jobs.plan.claim)
     explained(lambda: preflight([cell.stage for cell in jobs.plan.cells], jobs.plan.store))

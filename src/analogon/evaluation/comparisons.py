@@ -37,7 +37,7 @@ class Difference:
 def compare(design: Design, first: Hits, second: Hits, macro: bool = False) -> Difference | None:
     """First less second, on the analogies that count for both. `macro` weighs the relations equally."""
     questions = _gaps(design, first, second)
-    return None if questions is None else _tested(questions, first, second, macro)
+    return None if questions is None else tested(questions, macro, first, second)
 
 
 def by_relation(design: Design, first: Sequence[Hits], second: Sequence[Hits]) -> dict[int, Difference]:
@@ -46,7 +46,7 @@ def by_relation(design: Design, first: Sequence[Hits], second: Sequence[Hits]) -
         return {}
     relations, starts = np.unique(questions.relation, return_index=True)
     parts = zip(relations.tolist(), np.split(np.arange(len(questions)), starts[1:]), strict=True)
-    return {at: _tested(questions.take(part), first[at], second[at], False) for at, part in parts}
+    return {at: tested(questions.take(part), False, first[at], second[at]) for at, part in parts}
 
 
 def _gaps(design: Design, first: Hits, second: Hits) -> Questions | None:
@@ -55,11 +55,12 @@ def _gaps(design: Design, first: Hits, second: Hits) -> Questions | None:
     return design.questions(numbers, gaps[numbers]) if len(numbers) else None
 
 
-def _tested(questions: Questions, first: Hits, second: Hits, macro: bool) -> Difference:
+def tested(questions: Questions, macro: bool, *records: Hits) -> Difference:
+    """Of questions whose values are gaps. The records add the luck of their seeds."""
     value = float(np.average(questions.values, weights=weights(questions, macro)))
     found = spread(questions, macro, share=False)
     total, doubt = found.variance, found.doubt + found.alone**2 / found.degrees_alone
-    for scores in (hits.by_seed for hits in (first, second) if len(hits.by_seed) > 1):
+    for scores in (hits.by_seed for hits in records if len(hits.by_seed) > 1):
         luck = variance(scores) / len(scores)
         total, doubt = total + luck, doubt + luck**2 / (len(scores) - 1)
     error, degrees = np.sqrt(total), max(total**2 / doubt, 1)

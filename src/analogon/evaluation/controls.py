@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analogon.data.analogies import AnalogySet
-from analogon.evaluation.comparisons import Hits, _tested
+from analogon.evaluation.comparisons import tested
 from analogon.evaluation.design import Design
 from analogon.evaluation.intervals import groups
 from analogon.evaluation.metrics import CONTROLS
@@ -29,7 +29,7 @@ def control_columns(
         if len(chosen := np.concatenate([np.arange(starts[r], starts[r + 1]) for r in members])):
             own = questions.take(chosen)
             gap, score = (
-                _tested(own, Hits(gaps), Hits(gaps), macro),
+                tested(own, macro),
                 np.average(control.values[chosen], weights=weights(own, macro)),
             )
             row.update(zip(CONTROLS, (float(score), gap.value, gap.low, gap.high, gap.p), strict=True))

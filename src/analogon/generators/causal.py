@@ -7,11 +7,14 @@ prompts share are kept once, and no cache is copied to add a token to it.
 
 import copy
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
+from math import ceil
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -64,6 +67,10 @@ def _attention(
 
 
 AttentionInterface.register("analogon", _attention)
+
+
+class _Read(Exception):
+    """The last layer has its keys and values, and nothing else is needed of a prompt."""
 
 
 @dataclass
@@ -150,11 +157,15 @@ class CausalStepper:
             torch.arange(longest + _GROWTH) < torch.tensor([longest - len(text) for text in texts])[:, None]
         )
         padding = torch.where(before, -torch.inf, 0)[:, None, None].to(cache)
-        # Rows, longest first, in parts whose padding stays small.
-        parts, start = [], 0
-        while start < len(texts) and any(texts[start:]):
-            size = max(1, self._tokens_at_once // max(map(len, texts[start:])))
-            parts.append(slice(start, start := start + size))
+        # Parts of as many tokens each, and on a CPU as many for each core.
+        workers, ends = torch.get_num_threads() if cache.is_cpu else 1, np.cumsum(list(map(len, texts)))
+        count = workers * ceil(ends[-1] / self._tokens_at_once / workers)
+        cuts = {
+            0,
+            len(texts),
+            *np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)[1:-1] + longest / 2).tolist(),
+        }
+        parts = [slice(*each) for each in pairwise(sorted(cuts))]
         work = partial(self._read_part, texts, cache[..., :longest, :])
         list(side_by_side(work, parts, len(parts) if cache.is_cpu else 1))
         return _Cohort(cache, padding, [opening + len(text) for text in texts], longest)
@@ -172,6 +183,8 @@ class CausalStepper:
         def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
             own, queries = cache[layer, :, part, :, -longest:], q.new_zeros(len(texts), longest, *q.shape[1:])
             own[0, rows, :, places], own[1, rows, :, places], queries[rows, places] = k, v, q
+            if layer == len(cache) - 1:
+                raise _Read
             whole = torch.cat([self._shared[layer, :, None].expand(-1, len(texts), -1, -1, -1), own], dim=-2)
             # Only on a CPU is there a fused kernel for a mask and fewer keys' heads than queries'.
             keys, values = whole if q.is_cpu else whole.repeat_interleave(q.shape[1] // k.shape[1], dim=2)
@@ -180,7 +193,8 @@ class CausalStepper:
             return mixed[rows, :, places]
 
         positions = [opening + place for text in texts for place in range(len(text))]
-        self._model.base_model(**self._inputs([*chain(*texts)], positions), attend=attend)
+        with suppress(_Read):
+            self._model.base_model(**self._inputs([*chain(*texts)], positions), attend=attend)
 
     def _inputs(self, tokens: list[int], positions: list[int]) -> dict[str, Any]:
         ids, places = torch.tensor([[tokens], [positions]], device=self._shared.device)

@@ -1,5 +1,6 @@
 """The kinds of generator: one import each."""
 
+import analogon.generators.few_shot
 import analogon.generators.guided
 import analogon.generators.plain
 import analogon.generators.prompted

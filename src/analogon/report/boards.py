@@ -17,7 +17,7 @@ from analogon.report.tables import MARKS, SEEDS_NOTE, Row, marked, notes_for
 
 SHOWN = 40  # systems in a plot, or in the example browser
 
-_BOARD, _ENTRY = ("dataset", "split", "options"), ("encoder", "generator", "solver", "candidates")
+_BOARD, _ENTRY = ("dataset", "split", "options"), ("encoder", "generator", "solver", "prompt", "candidates")
 _WITHOUT_DISTRACTORS = {"distractors": "neither", "both": "premises"}
 
 
@@ -40,7 +40,7 @@ class Entry:
     def names(self) -> dict[str, str]:
         """The encoder and the solver, or the generator, with their marks."""
         row = marked(self.rows["overall", "all"][0] if self.rows else dict(self.cell.labels))
-        return {name: row[name] for name in ("encoder", "solver", "generator") if name in row}
+        return {name: row[name] for name in ("encoder", "solver", "generator", "prompt") if row.get(name)}
 
     @property
     def name(self) -> str:

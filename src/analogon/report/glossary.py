@@ -33,6 +33,12 @@ METRICS = {
     "0.5 is chance, and 1 is perfect.",
     "ocs": "Offset concentration score: the mean cosine between a relation's offsets.",
     "nearest_is_b": "The share of pairs in which no other text is as close to a as b is.",
+    "match": "The share of answers that are d, apart from case, quotes, Markdown, final punctuation, and any "
+    "reasoning or closing remarks.",
+    "wrong_pair": "The same system's score when a and b come from another relation: what it gets without the analogy.",
+    "blind_ceiling": "The best score that any system could get from c alone. A score above it needs a and b.",
+    "truncated": "The share of replies that reached the length limit. They earn nothing unless they had answered.",
+    "refused": "The share of questions that the model declined.",
     "exact_match": "The share of answers that are d, to the letter.",
     "edit_f1": "How well the words that an answer adds to c and drops from it agree with those that d does, "
     "from 0 to 1. Copying c scores 0.",

@@ -76,7 +76,8 @@ def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
         scores = (score, f"{score}_low", f"{score}_high", "ceiling")
         lines = [(_place(each) | line.entry.names, line) for each in own for line in each.lines]
         rows = [labels | _scores(line, scores, score) for labels, line in lines]
-        labels = tuple(name for name in lines[0][0] if any(row[name] for row in rows))
+        labels = tuple({name: None for own, _ in lines for name in own if any(row.get(name) for row in rows)})
+        rows = [dict.fromkeys(labels, "") | row for row in rows]
         test = "beats_next: a paired test at 95%, with Holm's correction over a leaderboard's neighbours."
         notes = (*notes_on([line.entry for _, line in lines]), test)
         title = f"{task.scores()[score]} with 95% intervals"

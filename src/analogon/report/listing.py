@@ -10,14 +10,14 @@ from analogon.report.formats import cell_text, terminal
 from analogon.report.results import Reported
 from analogon.report.tables import Table, joined_notes, marked, notes_for
 
-_LABELS = ("dataset", "split", "encoder", "solver", "generator", "candidates", "group")
+_LABELS = ("dataset", "split", "encoder", "solver", "generator", "prompt", "candidates", "group")
 _LARGEST = 10
 
 
 def scores_listing(task: type[Reported], table: pa.Table) -> str:
     """The scores, less the columns that say nothing here, and the signature of each overall row."""
     rows = [marked(row) for row in table.to_pylist()]
-    labels = tuple(name for name in _LABELS if name in table.column_names)
+    labels = tuple(name for name in _LABELS if any(row.get(name) for row in rows))
     scores = [m.name for m in task.metrics if any(row[m.name] not in (None, m.usual) for row in rows)]
     if "coverage" not in scores and "|vocabulary:" in rows[0]["signature"] and "coverage" in rows[0]:
         scores.insert(scores.index("ceiling") + 1, "coverage")

@@ -148,7 +148,7 @@ def _papers_generator(cell: CellFiles) -> tuple[str, str]:
     if settings.get("sampling") != _SAMPLING or "reduced" in cell.signature:
         return nothing
     if settings["kind"] == "prompted":
-        ours = settings["template"] == prompt.read_template(prompt.DEFAULT)
+        ours = settings["template"] == prompt.read_template(prompt.NAMED["paper"]) and "shots" not in settings
         as_given = (settings["max_new_tokens"], cell.signature.get("separator")) == (200, prompt.SEPARATOR)
         return ("prompted", model) if ours and as_given else nothing
     for trained in (*_stage(cell, "train_seq2seq"), *_stage(cell, "train_end_to_end")):
@@ -168,4 +168,4 @@ def _stage(cell: CellFiles, stage: str) -> list[Upstream]:
     return [each for each in cell.upstream if each.stage == stage]
 
 
-_FIGURES = {"top1": _retrieval, "pcs": _consistency, "exact_match": _generation}
+_FIGURES = {"top1": _retrieval, "pcs": _consistency, "match": _generation}

@@ -22,7 +22,7 @@ MARKS = {
     REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
     FITTED: fitted.NOTE,
 }
-_SYSTEM = ("encoder", "solver", "generator")
+_SYSTEM = ("encoder", "solver", "generator", "prompt")
 SEEDS_NOTE = "± is the standard deviation over seeds."
 
 
@@ -61,7 +61,7 @@ def marked(row: Row) -> Row:
 
 def notes_for(rows: Sequence[Row]) -> tuple[str, ...]:
     """What a reader must know about these marked rows."""
-    labels = {row.get(name, "")[-len(MARKS) :] for row in rows for name in _SYSTEM}
+    labels = {(row.get(name) or "")[-len(MARKS) :] for row in rows for name in _SYSTEM}
     notes = [f"{mark} {note}" for mark, note in MARKS.items() if any(mark in label for label in labels)]
     by_set: dict[str, list[Row]] = defaultdict(list)
     for row in rows:

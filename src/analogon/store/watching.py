@@ -29,7 +29,16 @@ PLATFORM = ("numpy", "numba", "scipy", "torch", "transformers", "sentence_transf
 # A name is a path, which stands for its content, or has one of these before it.
 _LIBRARY, _LISTING, _ABSENT = "library:", "listing:", "absent:"
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/usr/lib", "/usr/share")
-_OURS = ("store", "work", "runs", "logs", "benchmarks")  # within the results folder
+_OURS = (
+    "store",
+    "work",
+    "runs",
+    "logs",
+    "benchmarks",
+    "jobs",
+    "started",
+    "configs",
+)  # within the results folder
 _RECORD = "watched.jsonl"
 
 

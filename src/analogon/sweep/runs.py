@@ -5,14 +5,12 @@ import shutil
 import uuid
 from contextlib import suppress
 from functools import cache
-from math import prod
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import yaml
-from safetensors import safe_open
 
 from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
@@ -84,7 +82,7 @@ def _shown(rows: pa.Table, paths: Paths) -> pa.Table:
 
 def _parameters(generate: Stage | None, store: Store) -> int | None:
     """The size of a generator, from the headers of its weights. It never fetches them."""
-    weights, count = generate.models[0].weights if generate else None, 0
+    weights = generate.models[0].weights if generate else None
     if isinstance(weights, Stage):
         if not (stored := store.find(weights)):
             return None
@@ -92,10 +90,7 @@ def _parameters(generate: Stage | None, store: Store) -> int | None:
         folder = hub.cached_folder(stored.settings["model"], commit) if commit else stored.path / "model"
     else:
         folder = weights.path if weights else None
-    for path in folder.glob("*.safetensors") if folder else ():
-        with safe_open(path, "numpy") as file:
-            count += sum(prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
-    return count or None
+    return (hub.count_parameters(folder) if folder else 0) or None
 
 
 def write_run(plan: Plan, allow_holes: bool = False) -> Results:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 from pydantic import PositiveInt, field_validator
 
 from analogon.errors import AnalogonError, listed
@@ -102,9 +103,9 @@ class Generation(Task):
                 labels = {
                     "dataset": dataset,
                     "generator": name,
-                    "options": options_label(sample=self.sample, **chosen),
+                    "options": options_label(sample=self.sample),
                 }
-                yield Cell(Generation, labels | {"seed": seed}, stage)
+                yield Cell(Generation, labels | {"prompt": _label(**chosen), "seed": seed}, stage)
 
     def _ways(self, model: Model) -> list[dict]:
         if not isinstance(model.kind, Prompting):
@@ -119,8 +120,27 @@ class Generation(Task):
         for level in LEVELS:
             values = [(row, name, row[name]) for row in rows if row["level"] == level for name in scores]
             yield pivot("table5", cls.heading, level, scores, values)
+        yield _by_prompt([row for row in rows if row["level"] == "overall" and row["prompt"]])
 
     @classmethod
     def figures(cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]) -> list:
         maps = [plots.heat_map(board, "", score) for score in cls.ranked_by]
         return [model_plots.model_size(board), plots.landings(board, ranked), *maps]
+
+
+def _label(prompt: str = "", shots: int | None = None) -> str:
+    return ", ".join(filter(None, [prompt, "" if shots is None else f"{shots}-shot"]))
+
+
+def _by_prompt(rows: Sequence[Row]) -> Table:
+    """How far each model's score moves between its prompts. A model with one prompt has no row."""
+    prompts = list(dict.fromkeys(row["prompt"] for row in rows))
+    values = [(row | {"prompt": ""}, row["prompt"], row["match"]) for row in rows]
+    table = pivot("prompts", "Match by prompt, and its range", "overall", prompts, values)
+    scores = [[row[name] for name in table.scores if row.get(name) is not None] for row in table.rows]
+    ranges = [
+        row | {"range": float(np.ptp(own))}
+        for row, own in zip(table.rows, scores, strict=True)
+        if len(own) > 1
+    ]
+    return replace(table, scores=(*table.scores, "range"), rows=ranges)

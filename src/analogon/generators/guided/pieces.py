@@ -36,9 +36,11 @@ class Lexicon:
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        self._embeddings = model.get_input_embeddings().weight.detach()
+        self._embeddings = (
+            model.get_input_embeddings().weight.detach().cpu()
+        )  # else each new piece waits for the GPU
         # Raw embeddings make all frequent words alike. Whitened, they compare across models too.
-        some = self._embeddings[:: max(1, len(self._embeddings) // _SAMPLED)].float().cpu()
+        some = self._embeddings[:: max(1, len(self._embeddings) // _SAMPLED)].float()
         variances, axes = torch.linalg.eigh(some.T.cov())
         self._centre, self._whitening = some.mean(0), axes / (variances + variances.mean() / 10).sqrt()
         self.tokens = lru_cache(_REMEMBERED)(self._tokens)
@@ -68,5 +70,5 @@ class Lexicon:
     def _vector(self, piece: str) -> Floats:
         """Of unit length. Case is set aside, unless lower case breaks the word up, as it does a name."""
         tokens = min(self.tokens(piece.lower()), self.tokens(piece), key=len)
-        vector = ((self._embeddings[tokens].float().cpu().mean(0) - self._centre) @ self._whitening).numpy()
+        vector = ((self._embeddings[tokens].float().mean(0) - self._centre) @ self._whitening).numpy()
         return vector / max(np.linalg.norm(vector), 1e-9)
