@@ -3,18 +3,21 @@
 import json
 import os
 from annotationlib import Format
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from inspect import Parameter, signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pydantic import ValidationError
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 lazy import pyarrow.parquet as pq
 
 from analogon.config.definitions import REGISTRIES
-from analogon.config.schema import Config, keywords, parse_config
+from analogon.config.schema import Config, bad, keywords, parse_config
+from analogon.data import memory
 from analogon.data.analogies import AnalogySet
 from analogon.data.named import NAMES, read_named
 from analogon.data.words import is_word, nfc
@@ -30,7 +33,7 @@ from analogon.stages.generate import GenerateOne
 from analogon.stages.score import ScoreFile, WordNet
 from analogon.store.store import Store
 from analogon.sweep.direct import default_store, finished
-from analogon.sweep.plan import labelled_rows, plan
+from analogon.sweep.plan import Plan, labelled_rows, plan
 from analogon.tasks.consistency import Consistency
 from analogon.tasks.generation import Generation
 from analogon.tasks.planner import Planner
@@ -41,6 +44,7 @@ lazy from analogon.data.check import oddities
 DEFAULT_GENERATOR = "google/flan-t5-base"
 
 type Name = str | os.PathLike[str]
+type Set = Any  # a name, a path, or in memory: pairs, quadruples, a data frame or an Arrow table
 # A name as on the command line, a map of the settings that a config takes, an object, or a list of these.
 type Systems = Any
 type Columns = Mapping[str, str | int] | None  # for a, b and so on: the name of a column, or its place from 1
@@ -64,7 +68,7 @@ def _taking[F: Callable[..., pa.Table]](task: type[Task]) -> Callable[[F], F]:
 
 @_taking(Retrieval)
 def retrieve(
-    dataset: Name,
+    dataset: Set,
     encoder: Systems,
     solver: Systems = "3cosadd",
     candidates: Candidates | Sequence[Candidates] = "neither",
@@ -75,9 +79,13 @@ def retrieve(
 ) -> pa.Table:
     """Accuracy of each encoder and solver on each candidate set; or with `per_analogy`, ranks and top answers."""
     settings["candidates"] = _listed(candidates)
-    config = _config(Retrieval, dataset, [encoder, solver], settings, distractors)
-    planned = plan(config)
-    cells, chosen = planned.cells, config.distractors.model_dump(exclude_defaults=True)
+    with _planned(Retrieval, dataset, [encoder, solver], settings, distractors) as planned:
+        _refuse_idle(planned, settings)
+        return _rows(planned.cells, per_analogy)
+
+
+def _refuse_idle(planned: Plan, settings: Mapping[str, Any]) -> None:
+    cells, chosen = planned.cells, planned.config.distractors.model_dump(exclude_defaults=True)
     if chosen and not any(stage.folder == "distractors" for stage in planned.stages.values()):
         option = "--distractors" if "file" in chosen else "--neighbours ('distractors')"
         raise AnalogonError(f"{option} has no effect unless --candidates is 'distractors' or 'both'.")
@@ -85,41 +93,44 @@ def retrieve(
         raise AnalogonError(f"'{idle[0]}' has no effect on your own file of distractors. Remove one of them.")
     if settings.get("seed") and all(cell.labels["seed"] is None for cell in cells):
         raise AnalogonError("--seed has no effect here: it seeds training, and no solver is trained.")
-    return _rows(cells, per_analogy)
 
 
 @_taking(Consistency)
-def pcs(dataset: Name, encoder: Systems, **settings: Any) -> pa.Table:
+def pcs(dataset: Set, encoder: Systems, **settings: Any) -> pa.Table:
     """How parallel each relation's offsets are, and how often b is simply the text nearest to a."""
-    return _rows(plan(_config(Consistency, dataset, [encoder], settings)).cells)
+    with _planned(Consistency, dataset, [encoder], settings) as planned:
+        return _rows(planned.cells)
 
 
 @_taking(Generation)
-def generate(dataset: Name, generator: Systems, *, per_analogy: bool = False, **settings: Any) -> pa.Table:
+def generate(dataset: Set, generator: Systems, *, per_analogy: bool = False, **settings: Any) -> pa.Table:
     """Scores of each generator's answers, and of the `copy-c` baseline; or with `per_analogy`, the answers."""
-    return _rows(plan(_config(Generation, dataset, [generator], settings)).cells, per_analogy)
+    with _planned(Generation, dataset, [generator], settings) as planned:
+        return _rows(planned.cells, per_analogy)
 
 
-def score(dataset: Name, predictions: Name, *, split: str | None = None, columns: Columns = None) -> pa.Table:
+def score(dataset: Set, predictions: Name, *, split: str | None = None, columns: Columns = None) -> pa.Table:
     """Scores of answers that were made elsewhere, and of the `copy-c` baseline if they answer the whole split."""
     settings = {"split": split, "columns": columns}
-    (baseline,) = plan(_config(Generation, dataset, [Generation.baseline], settings)).cells
-    stage = ScoreFile(baseline.stage.data, split, Generation, WordNet(), Local.of(Path(predictions)))
-    given = Cell(Generation, {**baseline.labels, "generator": os.fspath(predictions)}, stage)
-    answered, whole = _rows([given]), AnalogySet.load(default_store()[stage.data].path).select(split)
-    return _rows([given, baseline]) if answered["n"][0].as_py() == len(whole) else answered
+    with _planned(Generation, dataset, [Generation.baseline], settings) as planned:
+        (baseline,) = planned.cells
+        stage = ScoreFile(baseline.stage.data, split, Generation, WordNet(), Local.of(Path(predictions)))
+        given = Cell(Generation, {**baseline.labels, "generator": os.fspath(predictions)}, stage)
+        answered, whole = _rows([given]), AnalogySet.load(default_store()[stage.data].path).select(split)
+        return _rows([given, baseline]) if answered["n"][0].as_py() == len(whole) else answered
 
 
-def check(dataset: Name, *, columns: Columns = None) -> pa.Table:
+def check(dataset: Set, *, columns: Columns = None) -> pa.Table:
     """What was read from a set. The overall row's `oddities` says what is odd in it, one thing a line."""
     roles = {role: str(name) for role, name in (columns or {}).items()}
-    stored = default_store().get(Data.of(os.fspath(dataset), roles))
+    with memory.named(dataset) as (label, path):
+        stored = default_store().get(Data.of(path, roles))
     analogies, rows = AnalogySet.load(stored.path), []
     for level, group, members in groups(analogies):
         relations = [analogies.relations[i] for i in members]
         texts = {text for r in relations for each in (r.pairs[:, 0].tolist(), *r.accepted) for text in each}
         is_all, first = level == "overall", relations[0]
-        row: dict = {"dataset": os.fspath(dataset), "split": (level == "relation" and first.split) or "all"}
+        row: dict = {"dataset": label, "split": (level == "relation" and first.split) or "all"}
         row |= {"level": level, "group": group, "category": "" if is_all else first.category}
         row |= {"n": sum(map(len, relations)), "relations": len(relations)}
         row |= {"pairs": sum(len(relation.pairs) for relation in relations), "texts": len(texts)}
@@ -192,19 +203,28 @@ def _nearest(premises: Premises, systems: Systems, pool: Any, device: str) -> tu
     return [text for column, text in row.items() if column.startswith("top") and text is not None], notes
 
 
-def _config(task: type[Task], dataset: Name, systems: list, settings: dict, own: Any = None) -> Config:
+@contextmanager
+def _planned(
+    task: type[Task], dataset: Set, systems: list, settings: dict, own: Any = None
+) -> Iterator[Plan]:
+    with memory.named(dataset) as (label, path):
+        yield plan(_config(task, path, systems, settings, own, label))
+
+
+def _config(
+    task: type[Task], dataset: Name, systems: list, settings: dict, own: Any = None, label: str = ""
+) -> Config:
     """Of one sweep, which runs this task alone. `own` is a file of distractors, or their settings."""
     for name in settings.keys() - keywords(task).keys():
         raise unknown("keyword", name, keywords(task))
     path, sweep = os.fspath(dataset), dict(settings)
     own = {"file": os.fspath(own)} if isinstance(own, str | os.PathLike) else own
     top = {"device": sweep.pop("device", "auto"), "distractors": own or {}}
-    if columns := sweep.pop("columns", None):
-        top["datasets"] = {path: {"path": path, "columns": columns}}
+    top["datasets"] = {label or path: {"path": path, "columns": sweep.pop("columns", None) or {}}}
     for key, chosen in zip(task.systems, systems, strict=True):
         top[key] = _defined(key, chosen)
         sweep[key] = list(top[key])
-    sweep |= {"datasets": [path], "seeds": [sweep.pop("seed", 0)]} | task.alone
+    sweep |= {"datasets": [label or path], "seeds": [sweep.pop("seed", 0)]} | task.alone
     return parse_config(top | {"sweeps": [sweep]}, "arguments")
 
 
@@ -212,14 +232,17 @@ def _defined(key: str, chosen: Systems) -> dict[str, Any]:
     """A config's map of these systems, each under a name of its own."""
     registry, defined = REGISTRIES[key], dict[str, Any]()
     for each in _listed(chosen):
-        each = {registry.key: os.fspath(each)} if isinstance(each, str | os.PathLike) else each
-        if isinstance(each, Mapping):
-            name = label = str((each := dict(each)).get(registry.key, ""))
-        else:
-            name = label = getattr(each, "__name__", type(each).__name__)
-        while name in defined and not (isinstance(each, dict) and defined[name] == each):
+        each = dict(each) if isinstance(each, Mapping) else {registry.key: each}
+        if isinstance(thing := each.get(registry.key, ""), os.PathLike):
+            thing = each[registry.key] = os.fspath(thing)
+        is_named = isinstance(thing, str)
+        name = label = thing if is_named else getattr(thing, "__name__", type(thing).__name__)
+        while name in defined and not (is_named and defined[name] == each):
             name = f"{label}-{len(defined) + 1}" if name == label else f"{name}+"
-        defined[name] = each if isinstance(each, dict) else registry.holding(each, name)
+        try:
+            defined[name] = each if is_named else registry.holding(thing, name, each)
+        except ValidationError as error:
+            raise bad("arguments", error) from None
     return defined
 
 

@@ -135,10 +135,14 @@ class Registry[K: Kind]:
 
     @property
     def kinds(self) -> list[type[K]]:
+        return [kind for kind in self._subclasses if kind.names]
+
+    @property
+    def _subclasses(self) -> list[type[K]]:
         found = [self.base]
         for kind in found:
             found += [each for each in kind.__subclasses__() if each not in found]
-        return sorted((kind for kind in found if kind.names), key=lambda kind: kind.patience)
+        return sorted(found, key=lambda kind: kind.patience)
 
     @property
     def usage(self) -> str:
@@ -165,8 +169,9 @@ class Registry[K: Kind]:
                 raise ValueError(f"'{key}' has no effect on '{name}'. Remove it (its settings: {has})")
         return kind.model_validate(own)
 
-    def holding(self, thing: object, label: str) -> K:
+    def holding(self, thing: object, label: str, settings: Mapping[str, Any] = frozendict()) -> K:
         """An object is a user's own code, unless a more patient kind knows better what it is."""
-        held = [kind for kind in self.kinds if kind.adopts(thing)][-1].model_validate({self.key: label})
+        kind = [kind for kind in self._subclasses if kind.adopts(thing)][-1]
+        held = kind.model_validate({**settings, self.key: label})
         held._object = thing
         return held

@@ -33,16 +33,18 @@ def parameters(command: str, names: Sequence[str]) -> Iterator[Parameter]:
         yield _option(registry.noun, kind, about, None if isinstance(default, str) else default)
     fields = {name: [_SHARED[name]] for name in (*(keywords(task) if task else ()), *names)}
     for key in task.systems if task else ():
-        fields |= _settings(key)
+        fields |= _settings(key, task)
     for name, own in fields.items():
         found = list(dict.fromkeys(leaf for field in own for leaf in leaves(field.annotation)))
         choices = ", ".join(leaf for leaf in found if isinstance(leaf, str))
         about = " ".join(dict.fromkeys(f"{field.description}." for field in own if field.description))
         default = takes[name].default if name in takes and takes[name].default else own[0].default
-        about += f" One of: {choices}." * bool(choices) + f" By default {default}." * bool(default)
+        about += f" One of: {choices}." * bool(
+            choices and int not in found
+        ) + f" By default {default}." * bool(default)
         takes_null = NoneType in found and default is not None
         kind = next((each for each in (bool, int, float) if each in found and not takes_null), str)
-        repeats = get_origin(own[0].annotation) is list
+        repeats = any(get_origin(field.annotation) is list for field in own)
         yield _option(name, list[str] if repeats else kind, about + " May repeat." * repeats)
 
 
@@ -59,12 +61,17 @@ def arguments(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
         given["distractors"] = distractors
     for key in task.systems if task else ():
         registry, takes = REGISTRIES[key], signature(getattr(api, command)).parameters
-        chosen = {name: given.pop(name) for name in _settings(key) if name in given}
+        settings = _settings(key, task)
+        chosen = {name: given.pop(name) for name in settings if name in given}
+        # Some kinds take many values of a setting, and others just one.
+        chosen |= {
+            name: each[0] for name, each in chosen.items() if isinstance(each, list) and len(each) == 1
+        }
         chosen |= {name: None for name, value in chosen.items() if value == "null"}
         names = given.get(registry.noun) or [takes[registry.noun].default]
         has = {name: registry.kind_of(name, chosen).model_fields for name in names}
         for name, value in chosen.items():
-            if value != _settings(key)[name][0].default and not any(name in own for own in has.values()):
+            if value != settings[name][0].default and not any(name in own for own in has.values()):
                 raise AnalogonError(f"--{name.replace('_', '-')} has no effect on {listed(names)}.")
         own = [{setting: chosen[setting] for setting in has[name] if setting in chosen} for name in names]
         given[registry.noun] = [{registry.key: name} | each for name, each in zip(names, own, strict=True)]
@@ -79,12 +86,12 @@ def leaves(annotation: Any) -> list[Any]:
     return [annotation]
 
 
-def _settings(key: str) -> dict[str, list[FieldInfo]]:
-    """Those of a registry's kinds that one word can give."""
+def _settings(key: str, task: Any) -> dict[str, list[FieldInfo]]:
+    """Those of a registry's kinds that words can give, unless the task has them and hands them on."""
     found = defaultdict(list)
     for kind in REGISTRIES[key].kinds:
         for name, field in list(kind.model_fields.items())[1:]:
-            if isinstance(field.default, str | int | float | None):
+            if isinstance(field.default, str | int | float | list | None) and name not in task.model_fields:
                 found[name].append(field)
     return found
 

@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from analogon.config.definitions import Dataset, Definitions
 from analogon.errors import AnalogonError
+from analogon.models.server import Remote
 from analogon.settings import Settings, about
 from analogon.tasks.registry import TASKS
 from analogon.tasks.task import Task
@@ -89,8 +90,12 @@ def parse_config(raw: Mapping[str, Any], what: str = "config") -> Config:
     try:
         return Config.model_validate(raw)
     except ValidationError as error:
-        problems = [_explain(problem, located=what == "config") for problem in error.errors()]
-        raise AnalogonError(f"Bad {what}: {' '.join(problems[:5])}") from None
+        raise bad(what, error) from None
+
+
+def bad(what: str, error: ValidationError) -> AnalogonError:
+    problems = [_explain(problem, located=what == "config") for problem in error.errors()]
+    return AnalogonError(f"Bad {what}: {' '.join(problems[:5])}")
 
 
 def _explain(problem: Any, located: bool) -> str:
@@ -109,7 +114,10 @@ def _explain(problem: Any, located: bool) -> str:
     if path == ("name",):
         return "'name' may hold only letters, digits, '_', '-' and '.', and at most 100 of them."
     # A server's key that was put in the wrong place must not reach a log.
-    given = "is not valid" if "generators" in path else f"is {problem['input']!r:.60}"
+    may_be_secret = "generators" in path or (
+        "encoders" in path and not Remote.model_fields.keys().isdisjoint(path)
+    )
+    given = "is not valid" if may_be_secret else f"is {problem['input']!r:.60}"
     return f"{place or 'the top level'} {given}. {problem['msg']}."
 
 

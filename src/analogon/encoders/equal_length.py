@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import chain, groupby
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -38,11 +39,20 @@ class EqualLengthEncoder(ABC):
         self.shared = False
         self.shared, self.truncated = may_share(model, self.encode), 0
 
-    @abstractmethod
-    def _inputs(self, texts: list[str], tokens: list[Tokens]) -> Any: ...
+    @property
+    def backbone(self) -> Any:
+        """The model of transformers within it."""
+        return self.model
+
+    def pooled(self, inputs: dict[str, Any], states: torch.Tensor) -> torch.Tensor:
+        """Its own pooling of (texts, tokens, width)."""
+        return states.mean(dim=1)
 
     @abstractmethod
-    def _embed(self, inputs: Any) -> torch.Tensor: ...
+    def _inputs(self, texts: list[str], tokens: list[Tokens]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _embed(self, inputs: dict[str, Any]) -> torch.Tensor: ...
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
         tokens = self._tokenize(texts)
@@ -54,6 +64,12 @@ class EqualLengthEncoder(ABC):
                 vectors.update(zip(batch, embedded, strict=True))
                 self.on_progress(len(batch))
         return np.stack([vectors[each] for each in tokens])
+
+    def tokens(self, texts: list[str]) -> list[Tokens]:
+        """As the model is given them. Those that are cut are not counted."""
+        before, tokens = self.truncated, self._tokenize(texts)
+        self.truncated = before
+        return tokens
 
     def count_cut(self, texts: list[str]) -> int:
         before = self.truncated
@@ -100,7 +116,8 @@ class EqualLengthEncoder(ABC):
             return self._inputs([text_of[tokens] for tokens in batch], batch)
 
         def run(inputs: Any) -> NDArray[np.float32]:
-            with torch.inference_mode(), OneDnnLinear():
+            # Not `inference_mode`: a model that is being trained could not use what it cached there.
+            with torch.no_grad(), OneDnnLinear():
                 return self._embed(inputs).float().cpu().numpy()
 
         batches = self._batches(text_of)
@@ -128,11 +145,11 @@ class MeanPooledEncoder(EqualLengthEncoder):
     def __init__(self, model: Any, tokenizer: Any, prompt: str = "", batch_tokens: int | None = None):
         super().__init__(model, tokenizer, token_limit(model, tokenizer), prompt, batch_tokens)
 
-    def _inputs(self, texts: list[str], tokens: list[Tokens]) -> torch.Tensor:
-        return torch.tensor(tokens, device=self.device)
+    def _inputs(self, texts: list[str], tokens: list[Tokens]) -> dict[str, Any]:
+        return {"input_ids": torch.tensor(tokens, device=self.device)}
 
-    def _embed(self, inputs: torch.Tensor) -> torch.Tensor:
-        return self.model(input_ids=inputs)[0].mean(dim=1)
+    def _embed(self, inputs: dict[str, Any]) -> torch.Tensor:
+        return self.pooled(inputs, self.model(**inputs)[0])
 
 
 class SentenceEncoder(EqualLengthEncoder):
@@ -142,6 +159,16 @@ class SentenceEncoder(EqualLengthEncoder):
         if prompt is None:
             prompt = model.prompts.get(model.default_prompt_name) or ""
         super().__init__(model, model.tokenizer, model.max_seq_length or _NO_LIMIT, prompt, batch_tokens)
+
+    @property
+    def backbone(self) -> Any:
+        return self.model[0].auto_model
+
+    def pooled(self, inputs: dict[str, Any], states: torch.Tensor) -> torch.Tensor:
+        features = {**inputs, "token_embeddings": states}
+        for module in list(self.model)[1:]:
+            features = module(features)
+        return features["sentence_embedding"][:, : self.model.truncate_dim]
 
     def _inputs(self, texts: list[str], tokens: list[Tokens]) -> dict[str, Any]:
         return batch_to_device(self.model.preprocess(texts, prompt=self.prompt), self.device)
@@ -154,10 +181,10 @@ def adapt(model: Any, prompt: str | None = None, batch_tokens: int | None = None
     """The fastest way to run a SentenceTransformer: those with no transformer inside need no batching."""
     if callable(getattr(model[0], "tokenizer", None)) and hasattr(model[0], "auto_model"):
         return SentenceEncoder(model, prompt, batch_tokens)
-    return model
+    return model if prompt is None else SimpleNamespace(encode=partial(model.encode, prompt=prompt))
 
 
-def load_plain(folder: Path, trusted: bool, device: torch.device) -> tuple[Any, Any]:
+def load_plain(folder: Path, trusted: bool, device: torch.device) -> Any:
     """Each weight goes straight to the device, so the host never holds a 16-bit model in float32."""
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
     # This class loads a T5 without its decoder.
@@ -167,12 +194,14 @@ def load_plain(folder: Path, trusted: bool, device: torch.device) -> tuple[Any, 
     model, report = kind.from_pretrained(folder, device_map=device, **options)
     if absent := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "decoder."))):
         raise AnalogonError(f"{folder} lacks {len(absent)} weights, which would be random: {absent[0]}, …")
-    if hasattr(model, "decoder") and config.is_encoder_decoder:
-        model = model.get_encoder()
+    return model.get_encoder() if hasattr(model, "decoder") and config.is_encoder_decoder else model
+
+
+def load_tokenizer(folder: Path, trusted: bool) -> Any:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trusted)
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise AnalogonError(f"{folder} holds no tokenizer. Save it there with tokenizer.save_pretrained().")
-    return model, tokenizer
+    return tokenizer
 
 
 def token_limit(model: Any, tokenizer: Any) -> int:

@@ -4,7 +4,7 @@ import sys
 
 from pydantic import PositiveInt
 
-from analogon.encoders.protocol import Encoder, EncoderKind
+from analogon.encoders.protocol import Encoder, EncoderKind, keep_modes
 from analogon.encoders.transformer import BATCH_TOKENS
 from analogon.errors import AnalogonError
 from analogon.kinds import Own, Place
@@ -16,12 +16,10 @@ class OwnEncoder(Own, EncoderKind):
     batch_tokens: PositiveInt | None = about(None, BATCH_TOKENS)
 
     def load(self, place: Place) -> Encoder:
-        made, torch, library = self.make(), sys.modules.get("torch"), sys.modules.get("sentence_transformers")
+        made, library = self.make(), sys.modules.get("sentence_transformers")
         if isinstance(made, str) or not isinstance(made, Encoder):
             raise AnalogonError(f"An encoder needs encode(list[str]), and {type(made).__name__} has none.")
-        # `encode` puts a torch model in evaluation mode, and the user may be in the middle of training it.
-        for part in made.modules() if torch and isinstance(made, torch.nn.Module) else ():
-            place.after.callback(setattr, part, "training", part.training)
+        keep_modes(made, place.after)
         if library and type(made) is library.SentenceTransformer:
             return adapt(made, batch_tokens=self.batch_tokens)
         if self.batch_tokens:

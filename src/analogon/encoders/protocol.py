@@ -1,15 +1,23 @@
 """What an encoder is, and the check that every encoder's output must pass."""
 
-from collections.abc import Sequence
+import sys
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from enum import IntEnum
-from typing import Any, Protocol, runtime_checkable
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
+from analogon.encoders.axes import Checkpoint, View
 from analogon.errors import AnalogonError
 from analogon.kinds import Kind, Place
 from analogon.settings import about
+
+CHECKPOINTS = "chunk-*.npz"  # in a job's work folder
 
 
 class Known(IntEnum):
@@ -32,7 +40,26 @@ class Encoder(Protocol):
 
 class EncoderKind(Kind):
     gpus_needed = 1
+    poolings: ClassVar[tuple[str, ...]] = ()  # what its setting `pooling` may be, if it has one
     model: str = about(..., "What it is")
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether its key tells its weights, so that its vectors may serve another run."""
+        return True
+
+    def checkpoints(self) -> list[tuple[Checkpoint | None, Self]]:
+        """Each model that it names, with a copy that names that one alone."""
+        return [(None, self)]
+
+    def views(self, layers: Sequence[int | str], poolings: Sequence[str]) -> list[View]:
+        """Those of a sweep take the place of its own."""
+        return [View(None, each) for each in dict.fromkeys(poolings or [getattr(self, "pooling", "")])]
+
+    def pooled(self, pooling: str) -> Self:
+        return (
+            self if pooling == getattr(self, "pooling", "") else self.model_copy(update={"pooling": pooling})
+        )
 
     def load(self, place: Place) -> Encoder:
         raise NotImplementedError
@@ -59,3 +86,21 @@ def checked(vectors: Any, texts: Sequence[str]) -> NDArray[np.float32]:
                 f"{texts[int(bad.argmax())][:80]!r}. Check its weights and its precision."
             )
     return matrix
+
+
+def checkpointed(saved: Path, encode: Callable[[], tuple[np.ndarray, int]]) -> tuple[np.ndarray, int]:
+    """Vectors and the number of texts that were cut, from the file if an earlier job got so far."""
+    with suppress(OSError, EOFError, ValueError, BadZipFile), np.load(saved) as earlier:
+        return earlier["vectors"], int(earlier["truncated"])
+    vectors, cut = encode()
+    draft = saved.with_stem(uuid.uuid4().hex)
+    np.savez(draft, vectors=vectors, truncated=cut)
+    draft.replace(saved)
+    return vectors, cut
+
+
+def keep_modes(model: object, after: ExitStack) -> None:
+    """To encode puts a torch model in evaluation mode, and the user may be in the middle of training it."""
+    torch = sys.modules.get("torch")
+    for part in model.modules() if torch and isinstance(model, torch.nn.Module) else ():
+        after.callback(setattr, part, "training", part.training)

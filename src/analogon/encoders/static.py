@@ -39,6 +39,22 @@ class WordVectors:
     def first(self, count: int | None) -> WordVectors:
         return replace(self, matrix=self.matrix[:count])
 
+    def with_subwords(self, words: Sequence[str], source: Path, folder: Path) -> WordVectors:
+        """A copy in `folder` that also has these words."""
+        folder.mkdir()
+        added = fasttext_model.word_vectors(fasttext_model.load_model(source), words)
+        layout = {
+            "descr": "<f4",
+            "fortran_order": False,
+            "shape": (len(self.matrix) + len(added), added.shape[1]),
+        }
+        with (folder / "vectors.npy").open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, layout)
+            file.writelines([self.matrix.data, added.data])
+        (folder / "words.json").write_text(json.dumps([*self.words, *words]))
+        (folder / "vectors.json").write_text(json.dumps({"format": "fasttext"}))
+        return WordVectors.load(folder)
+
     def variants(self, texts: Sequence[str], fold: bool) -> list[list[int]]:
         """Each text's rows, earliest first. `fold` compares in upper case."""
         keys = [text.upper() for text in texts] if fold else texts

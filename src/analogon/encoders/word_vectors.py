@@ -15,9 +15,13 @@ class WordTable(EncoderKind):
     names = ("a word-vector file",)
     patience = 2
     gpus_needed = 0
+    poolings = ("auto", "sum", "fasttext")
     revision: str | None = about(None, REVISION)
     file: str | None = about(None, "The word-vector file, where the encoder is a repository of the hub")
     pooling: Literal["auto", "sum", "fasttext"] = about("auto", "For word vectors, auto is the sum")
+    subwords: bool = about(
+        False, "In a set of words, a fastText .bin gives unknown words their subword vectors"
+    )
 
     @classmethod
     def claims(cls, name: str, settings: Mapping[str, Any]) -> bool:

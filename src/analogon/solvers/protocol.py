@@ -1,7 +1,7 @@
 """A solver sees the premises, never d, and says how to score any candidate against a few probe vectors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, ClassVar, Literal, Self
 
@@ -26,6 +26,7 @@ class Formula(IntEnum):
     SUM = 0  # k₀s₀ + k₁s₁
     PRODUCT = 1  # (1 + s₁)(1 + s₂) / (2(1 + s₀) + 4k₀), for unit probes
     DIRECTION = 2  # (s₀ + k₀) / √(2 − 2s₁) + k₁s₁, for unit probes; the fraction is 0 at s₁ = 1
+    LIKELY = 3  # σ(s₀ + k₀) s₁. The first probe serves as no other, and always has the same k₀; the second is a unit
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Premises:
     b: Rows
     c: Rows
     examples: Matrix  # (pairs, 2, width): the pairs that the solver asked for, if any
+    drawn: Matrix = field(default_factory=lambda: np.empty((0, 0)))  # (candidates, width), likewise
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Solver:
     examples: Examples = "none"
     batch: int = 65536  # analogies a call
     raw: bool = False  # whether it takes the encoder's vectors at their own length
+    drawn: int = 0  # how many real candidates it is shown, by a seeded draw for each relation
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Scoring:
 
     score: Callable[..., Any]  # (a, b, c, candidates, examples)
     examples: Examples = "none"
-    batch, raw = 256, False
+    batch, raw, drawn = 256, False, 0
 
     def probes(self, count: int, width: int) -> Probes:
         """One for each analogy, whose product with a candidate is the score."""

@@ -4,6 +4,7 @@ import analogon.solvers.adaptive
 import analogon.solvers.arithmetic
 import analogon.solvers.calibrated
 import analogon.solvers.learned
+import analogon.solvers.lrcos
 import analogon.solvers.own
 import analogon.solvers.reranked
 from analogon.kinds import Registry

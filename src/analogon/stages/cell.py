@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 lazy import pyarrow as pa
@@ -40,6 +41,13 @@ class Accuracy(OfSplit):
     texts: Distractors | None = None
     likelihood: Embed | None = None  # of the set's texts, for the reranker
     distractor_likelihood: Embed | None = None
+    validation: Accuracy | None = (
+        None  # the same on that split, where the best of many layers is to be chosen
+    )
+
+    def keyed(self) -> dict[str, Any]:
+        """Of the inputs' signatures the last prevails, and that must not be the validation split's."""
+        return {"validation": self.validation} | super().keyed()
 
     @property
     def slug(self) -> str:
@@ -69,6 +77,9 @@ class Accuracy(OfSplit):
         _note_coverage(outcomes.known, partly, self.oov)
         pools = [job[pool].facts for pool in (self.items, self.distractors) if pool]
         last = {"truncated": sum(p["truncated"] for p in pools), "pool_size": sum(p["size"] for p in pools)}
+        if self.validation:
+            held_out = pq.ParquetFile(job[self.validation].path / "rows.parquet").read(["top1"])
+            last["validation_top1"] = held_out["top1"][0].as_py()
         own = fitted_notes(analogies) if self.reranker else {}
         rows = [
             {"split": items.facts["split"], **row, **last, "notes": own.get((row["level"], row["group"]), "")}

@@ -39,8 +39,13 @@ class Data(Stage):
     def check(self, read: Read) -> None:
         read(self)
 
+    def read(self) -> AnalogySet:
+        return read_set(self.file.path, self.columns) if self.file else named.read_named(self.title)
+
     def build(self, job: Job) -> Facts:
-        analogies = read_set(self.file.path, self.columns) if self.file else named.read_named(self.title)
+        return self.save(self.read(), job)
+
+    def save(self, analogies: AnalogySet, job: Job) -> Facts:
         if not self.file and named.content_digest(self.title) != self.digest:
             raise AnalogonError(f"'{self.title}' has changed since this run was planned. Run again.")
         analogies.save(job.out)

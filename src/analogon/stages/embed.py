@@ -1,28 +1,30 @@
 """Running an encoder on a set's texts, or on its distractors."""
 
-import uuid
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 lazy import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
 from analogon.digests import fingerprint
-from analogon.encoders.protocol import Encoder, EncoderKind, checked
+from analogon.encoders.protocol import CHECKPOINTS, Encoder, EncoderKind, checked, checkpointed
 from analogon.errors import AnalogonError
 from analogon.kinds import Own
 from analogon.notes import note
-from analogon.progress import progress
+from analogon.progress import notice, progress
 from analogon.stages.data import Data
 from analogon.stages.distractors import Distractors
 from analogon.store.kin import content
 from analogon.store.stage import Cost, Facts, Job, Model, Sizes, Stage
 from analogon.store.stored import Stored
 
-_CHUNK = 4096  # texts between checkpoints
+_CHUNK = 4096  # vectors between checkpoints
+_FEWEST = 64  # texts, where each gives many vectors
 
 
 class Embedding(Stage):
@@ -66,12 +68,15 @@ class Embed(Embedding):
         kind, place = self.model.kind, self.model.place(job)
         encoder: Any = kind.load(place)
         stored, watched = self._inherited(job, texts, even_if_cut=hasattr(encoder, "count_cut"))
-        width, truncated = _encode(job, encoder, kind.name, texts, stored)
+        (width,), truncated = encode_into([job.out / "vectors.npy"], job, encoder, kind.name, texts, stored)
         if stored and hasattr(encoder, "count_cut"):
             truncated = encoder.count_cut(texts)
         if isinstance(self.texts, Data) and hasattr(encoder, "knows"):
             np.save(job.out / "unknown.npy", encoder.knows(texts))
         facts = {"texts": len(texts), "encoded": len(texts) - len(stored), "width": width}
+        if not kind.is_pinned:
+            notice(f"{kind.name} is asked again on each run. To keep its vectors, give it a 'revision'.")
+            facts["provisional"] = True
         return facts | {"truncated": truncated, "signature": kind.signature(place), "watched": watched}
 
     def _inherited(self, job: Job, texts: list[str], even_if_cut: bool) -> tuple[dict, dict[str, str]]:
@@ -102,47 +107,53 @@ def texts_of(stored: Stored) -> list[str]:
     return pq.ParquetFile(stored.path / "texts.parquet").read(["text"])["text"].to_pylist()
 
 
-def _encode(job: Job, encoder: Encoder, name: str, texts: list[str], stored: dict) -> tuple[int, int]:
-    """Write vectors.npy a chunk at a time, and return its width and the number of texts that were cut."""
+def encode_into(
+    paths: Sequence[Path], job: Job, encoder: Any, name: str, texts: list[str], stored: dict
+) -> tuple[list[int], int]:
+    """Write the files a chunk at a time, and return their widths and the number of texts that were cut.
+
+    For several files, the encoder's rows hold their vectors side by side, with its `widths`.
+    """
     together = getattr(encoder, "together", len)  # like lengths fill their batches
     order = sorted(range(len(texts)), key=lambda row: together(texts[row]))
-    width = truncated = header = 0
-    with (
-        progress(f"Embedding with {name}", len(texts), "texts") as bar,
+    size, truncated = max(_CHUNK // len(paths), min(_FEWEST, _CHUNK)), 0
+    widths: list[int] = []
+    with progress(f"Embedding with {name}", len(texts), "texts") as bar, ExitStack() as opened:
         # Plain writes, since a full disk kills a process that writes through a memory map.
-        (job.out / "vectors.npy").open("wb") as file,
-    ):
+        files = [opened.enter_context(path.open("wb")) for path in paths]
         if hasattr(encoder, "on_progress"):
             encoder.on_progress = bar.update
-        for start in range(0, len(texts), _CHUNK):
-            rows = order[start : start + _CHUNK]
+        for start in range(0, len(texts), size):
+            rows = order[start : start + size]
             chunk, cut = {texts[row]: stored.get(texts[row]) for row in rows}, 0
             if missing := [text for text, vector in chunk.items() if vector is None]:
-                made, cut = _checkpointed(job.work / f"chunk-{fingerprint(missing)}.npz", encoder, missing)
+                saved = job.work / CHECKPOINTS.replace("*", fingerprint([missing, [p.name for p in paths]]))
+                made, cut = checkpointed(saved, partial(_encode, encoder, missing))
                 chunk.update(zip(missing, made, strict=True))
             vectors: list[Any] = list(chunk.values())
-            if not width:
-                width = len(vectors[0])
-                layout = {"descr": "<f4", "fortran_order": False, "shape": (len(texts), width)}
-                np.lib.format.write_array_header_1_0(file, layout)
-                header = file.tell()
-            if others := set(map(len, vectors)) - {width}:
-                raise AnalogonError(f"The encoder gave vectors of width {width} and of width {min(others)}.")
-            for row, vector in zip(rows, vectors, strict=True):
-                file.seek(header + row * vector.nbytes)
-                file.write(vector.tobytes())
+            if not widths:
+                widths = encoder.widths if paths[1:] else [len(vectors[0])]
+                headers = [_begin(file, len(texts), width) for file, width in zip(files, widths, strict=True)]
+            if others := set(map(len, vectors)) - {sum(widths)}:
+                raise AnalogonError(
+                    f"The encoder gave vectors of width {sum(widths)} and of width {min(others)}."
+                )
+            for file, header, width, end in zip(files, headers, widths, accumulate(widths), strict=True):
+                for row, vector in zip(rows, vectors, strict=True):
+                    file.seek(header + 4 * row * width)
+                    file.write(vector[end - width : end].tobytes())
             truncated += cut
             bar.update(start + len(rows) - bar.n)
-    return width, truncated
+    return widths, truncated
 
 
-def _checkpointed(saved: Path, encoder: Encoder, chunk: list[str]) -> tuple[np.ndarray, int]:
-    with suppress(OSError, EOFError, ValueError, BadZipFile), np.load(saved) as earlier:
-        return earlier["vectors"], int(earlier["truncated"])
+def _begin(file: Any, rows: int, width: int) -> int:
+    np.lib.format.write_array_header_1_0(
+        file, {"descr": "<f4", "fortran_order": False, "shape": (rows, width)}
+    )
+    return file.tell()
+
+
+def _encode(encoder: Encoder, texts: list[str]) -> tuple[np.ndarray, int]:
     before = getattr(encoder, "truncated", 0)
-    vectors = checked(encoder.encode(list(chunk)), chunk)
-    cut = getattr(encoder, "truncated", 0) - before
-    partial = saved.with_stem(uuid.uuid4().hex)
-    np.savez(partial, vectors=vectors, truncated=cut)
-    partial.replace(saved)
-    return vectors, cut
+    return checked(encoder.encode(list(texts)), texts), getattr(encoder, "truncated", 0) - before

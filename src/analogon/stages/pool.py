@@ -42,11 +42,14 @@ class OfPool(OfSplit):
 
     def pool(self, job: Job) -> Pool:
         whole, items = self.data.load(job), job[self.items]
-        split, case = whole.resolve_split(self.split), items.facts.get("case") or self.case or "exact"
+        split, usual = whole.resolve_split(self.split), job[self.data].facts.get("case", "exact")
+        case = items.facts.get("case") or self.case or usual
         analogies, file = whole.select(split), items.path / "unknown.npy"
         known = np.load(file) if file.exists() else np.full(len(whole.texts), Known.WHOLLY)
         if size := items.facts.get("vocabulary"):
-            table = WordVectors.load(items.inputs["vectors"].path).first(size)
+            # A vocabulary that has gained words is stored with them.
+            folder = items.path / "table" if items.facts.get("subwords") else items.inputs["vectors"].path
+            table = WordVectors.load(folder).first(size)
             variants = json.loads((items.path / "variants.json").read_text())
             space, names = Space.of_vocabulary(table.matrix, variants), table.words
         else:
@@ -62,7 +65,8 @@ class OfPool(OfSplit):
                 f"{len(unread):,} of {len(asked):,} texts hold a token that the encoder lacks, such as {listed(texts)}."
             )
             note(lacking)
-        elif not size and (idle := np.flatnonzero(space.row < 0)).size:
+        has_file = "own" in job[self.data].facts
+        if (has_file or not lacking) and not size and (idle := np.flatnonzero(space.row < 0)).size:
             note(
                 f"{len(idle):,} of {len(names):,} candidates cannot be retrieved, as the encoder cannot read them, "
                 f"such as {listed([names[row] for row in idle[:3]])}."

@@ -36,12 +36,30 @@ def finished(cells: Sequence[Cell], keep_data: bool = True) -> Iterator[list[tup
     preflight([each for each in wanted if each.name not in passing], store)
     with TemporaryDirectory(prefix="analogon-") as folder:
         scratch, own = Store(Path(folder), scratch=True), [each for each in wanted if each.name in passing]
+        built: dict[str, Stored] = {}
+
+        def get(stage: Stage) -> Stored:
+            """Once, since what a server gave is never final, and `Store.get` would ask for it at every use."""
+            if stage.name not in built:
+                home = scratch if stage.name in passing else store
+                if not home[stage].is_final():
+                    for upstream in stage.inputs.values():
+                        (link if home is scratch else get)(upstream)
+                    home.build(stage)
+                built[stage.name] = home[stage]
+            return built[stage.name]
+
+        def link(stage: Stage) -> None:
+            stored, path = get(stage), scratch[stage].path
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.symlink_to(stored.path.absolute())
+
         for stage in with_upstream(own):
             if stage.name not in passing:
-                scratch[stage].path.parent.mkdir(parents=True, exist_ok=True)
-                scratch[stage].path.symlink_to(store.get(stage).path.absolute())
+                link(stage)
         preflight(own, scratch)
-        yield [(cell, (scratch if cell.stage in own else store).get(cell.stage)) for cell in cells]
+        yield [(cell, get(cell.stage)) for cell in cells]
 
 
 def _is_unnamed(stage: Stage, keep_data: bool) -> bool:

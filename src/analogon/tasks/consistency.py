@@ -8,7 +8,7 @@ from analogon.stages.pcs import Pcs
 from analogon.tasks.embedded import OfEncoders
 from analogon.tasks.planner import Planner
 from analogon.tasks.task import Cell
-lazy from analogon.report import plots
+lazy from analogon.report import axis_plots, plots
 lazy from analogon.report.boards import Board
 lazy from analogon.report.leaderboards import Leaderboard
 lazy from analogon.report.tables import LEVELS, Row, Table, pivot
@@ -34,11 +34,10 @@ class Consistency(OfEncoders):
     pcs: bool = about(True, "Whether to measure PCS, OCS and `nearest_is_b`")
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
-        for encoder, seed, items, options in self.embedded(planner, dataset) if self.pcs else ():
-            labels: dict = {"dataset": dataset, "encoder": encoder, "options": options}
-            stage = Pcs(planner.data(dataset), self.split, items, self.case)
-            labels["seed"] = seed if encoder in planner.config.trained else None
-            yield Cell(Consistency, labels, stage)
+        for each in self.embedded(planner, dataset) if self.pcs else ():
+            labels = {"dataset": dataset, "encoder": each.name, **each.labels}
+            labels["seed"] = each.seed if each.name in planner.config.trained else None
+            yield Cell(Consistency, labels, Pcs(each.data, self.split, each.items, self.case))
 
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
@@ -60,7 +59,7 @@ class Consistency(OfEncoders):
             and any(e.candidates and (e.model, e.cell.labels["options"]) in models for e in other.finished)
         ]
         beside = [plots.pcs_against_accuracy(board, other) for other in scored[:1]]
-        return [*beside, plots.heat_map(board, "", "pcs")]
+        return [*axis_plots.curves(board, boards), *beside, plots.heat_map(board, "", "pcs")]
 
 
 def _column(row: Row) -> str:

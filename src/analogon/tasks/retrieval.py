@@ -13,14 +13,16 @@ from analogon.models.trained import read_card
 from analogon.settings import about
 from analogon.solvers.protocol import Reranker, SolverKind
 from analogon.stages.cell import Accuracy
+from analogon.stages.data import Data
 from analogon.stages.embed import Embed, Embedding
 from analogon.stages.rank import Rank
 from analogon.stages.train import TrainSolver
+from analogon.stages.validation import validated
 from analogon.store.stage import Model
 from analogon.tasks.embedded import OfEncoders
 from analogon.tasks.planner import Planner
 from analogon.tasks.task import Cell
-lazy from analogon.report import plots
+lazy from analogon.report import axis_plots, plots
 lazy from analogon.report.boards import Board
 lazy from analogon.report.leaderboards import Leaderboard
 lazy from analogon.report.tables import LEVELS, Row, Table, pivot
@@ -61,18 +63,25 @@ class Retrieval(OfEncoders):
     candidates: list[Candidates] = about([*CANDIDATE_SETS], "The sets of candidates", min_length=1)
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
-        for encoder, seed, items, options in self.embedded(planner, dataset):
-            distractors = self.embedding(items.model, planner.distractors(dataset))
+        for each in self.embedded(planner, dataset):
+            encoder, seed, items = each.name, each.seed, each.items
+            data, distractors = each.data, each.embed(planner.distractors(dataset))
+            chooses = (
+                each.is_among_layers
+                and self.split != "validation"
+                and "validation" in planner.splits(dataset)
+            )
             for name, solver in self._solvers(planner, encoder, items.model):
                 if recipe := solver.kind.recipe:
-                    data, device = planner.data(dataset), planner.config.device
+                    device = planner.config.device
                     weights = TrainSolver(recipe, seed, device, solver.kind.method, data, items, distractors)
                     solver = planner.model("solvers", solver.kind.method, weights)
                 labels = {"dataset": dataset, "encoder": encoder, "solver": name}
                 seeded = recipe or encoder in planner.config.trained
-                more: dict = {"options": options, "seed": seed if seeded else None}
+                more: dict = each.labels | {"seed": seed if seeded else None}
                 more["saw_answer"] = solver.kind.examples == "all"
-                for stage in self._stages(planner, dataset, items, distractors, solver):
+                for stage in self._stages(planner, data, dataset, items, distractors, solver):
+                    stage = validated(stage) if chooses else stage
                     yield Cell(Retrieval, labels | {"candidates": stage.candidates} | more, stage)
 
     def _solvers(self, planner: Planner, name: str, encoder: Model) -> list[tuple[str, Model[SolverKind]]]:
@@ -93,10 +102,16 @@ class Retrieval(OfEncoders):
         return [] if listed == [] else [(own, planner.model("solvers", own, weights))]
 
     def _stages(
-        self, planner: Planner, dataset: str, items: Embedding, distractors: Embedding, solver: Model
+        self,
+        planner: Planner,
+        data: Data,
+        dataset: str,
+        items: Embedding,
+        distractors: Embedding,
+        solver: Model,
     ) -> Iterator[Accuracy]:
         """One for each candidate set, over ranks that they share."""
-        data, texts = planner.data(dataset), planner.distractors(dataset)
+        texts = planner.distractors(dataset)
         first, kept, reranker, read = solver, TOP, None, list[Embed]()
         if isinstance(solver.kind, Reranker):
             (kind, kept), reranker = solver.kind.shortlisting(), solver
@@ -124,4 +139,5 @@ class Retrieval(OfEncoders):
 
     @classmethod
     def figures(cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]) -> list:
-        return [plots.candidate_drop(board), plots.landings(board, ranked), plots.adaptive_weights(board)]
+        own = [plots.candidate_drop(board), plots.landings(board, ranked), plots.adaptive_weights(board)]
+        return [*axis_plots.curves(board, boards), *own]

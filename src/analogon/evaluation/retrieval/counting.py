@@ -14,7 +14,7 @@ from analogon.solvers.protocol import Formula
 
 BLOCK = 512  # candidates at a time
 
-_SUM, _PRODUCT = int(Formula.SUM), int(Formula.PRODUCT)
+_SUM, _PRODUCT, _DIRECTION, _LIKELY = map(int, Formula)
 _ONE, _TWO, _FOUR = np.float32(1), np.float32(2), np.float32(4)
 _SAME_POINT = np.float32(1e-12)  # a squared distance
 _STRETCH = 64  # candidates; it divides BLOCK
@@ -30,6 +30,8 @@ def _score(formula: int, s0: Any, s1: Any, s2: Any, k0: Any, k1: Any, error: Any
     """A `Formula`, and how far off it can be if each product is off by `error`."""
     if formula == _SUM:
         return k0 * s0 + k1 * s1, error
+    if formula == _LIKELY:  # s0 has passed through σ, once for all the analogies that share it
+        return s0 * s1, error
     if formula == _PRODUCT:
         inverse = _ONE / (_TWO * (_ONE + s0) + _FOUR * k0)
         score = (_ONE + s1) * (_ONE + s2) * inverse
@@ -53,7 +55,8 @@ def _exact(queries: Any, q: int, x: Any) -> float:
         s2 += p2[i] * value
         square += squared_weights[i] * value * value
     scale = 1 / np.sqrt(square)
-    return _score(queries.formula, s0 * scale, s1 * scale, s2 * scale, k[0], k[1], 0.0)[0]
+    s0 = 1 / (1 + np.exp(-s0 * scale - k[0])) if queries.formula == _LIKELY else s0 * scale
+    return _score(queries.formula, s0, s1 * scale, s2 * scale, k[0], k[1], 0.0)[0]
 
 
 @_compiled
@@ -149,13 +152,15 @@ def count_block(
         if likely and _all_below(cosines, rows, k, min(floor, bar - _TWO * reach)):
             continue
         for at in range(0, len(block), _STRETCH):
-            # A constant formula in each branch gives three loops that vectorise.
+            # A constant formula in each branch gives loops that vectorise.
             if formula == _SUM:
                 found = _survey(_SUM, cosines, rows, k, reach, bar, floor, at)
             elif formula == _PRODUCT:
                 found = _survey(_PRODUCT, cosines, rows, k, reach, bar, floor, at)
+            elif formula == _LIKELY:
+                found = _survey(_LIKELY, cosines, rows, k, reach, bar, floor, at)
             else:
-                found = _survey(_PRODUCT + 1, cosines, rows, k, reach, bar, floor, at)
+                found = _survey(_DIRECTION, cosines, rows, k, reach, bar, floor, at)
             if found < _CLOSER and skipped >= at + _STRETCH:
                 count += found
                 continue

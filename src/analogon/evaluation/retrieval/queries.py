@@ -1,5 +1,6 @@
 """Asking a solver about a set's analogies, while keeping the answers from it."""
 
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -82,7 +83,7 @@ def _ask(relation: Relation, first: int, space: Space, solver: Solver | Scoring,
         return
     terms, term_of = np.unique(rows, return_inverse=True)
     vectors = space.vectors[terms].astype(np.float64) if solver.raw else unit(space.vectors[terms])
-    term_of = term_of.reshape(-1, 2)
+    term_of, drawn = term_of.reshape(-1, 2), _drawn(space, relation, solver.drawn)
 
     for group, examples in _with_examples(solver.examples, known, right, term_of, whole, vectors):
         for start in range(0, len(group), most):
@@ -94,10 +95,17 @@ def _ask(relation: Relation, first: int, space: Space, solver: Solver | Scoring,
                 scorer = partial(solver.checked, vectors[premises], examples)
                 probes = solver.probes(len(asked), vectors.shape[1])
             else:
-                scorer, probes = None, solver.probe(Premises(vectors[shown], a, b, c, examples))
+                scorer, probes = None, solver.probe(Premises(vectors[shown], a, b, c, examples, drawn))
             _check(probes, len(asked), vectors.shape[1])
             roles = [space.variants.gather(texts) for texts in relation.quadruples[asked, :3].T]
             yield _Part(first + asked, probes, [*roles, answers.gather(right[asked])], scorer)
+
+
+def _drawn(space: Space, relation: Relation, count: int) -> Matrix:
+    """Blind to the relation's texts, or the draw would tell something of d."""
+    rng, size = np.random.default_rng(zlib.crc32(relation.name.encode())), len(space.vectors)
+    vectors = unit(space.vectors[np.sort(rng.choice(size, min(count, size), replace=False))])
+    return vectors[vectors.any(axis=1)]
 
 
 def _with_examples(
@@ -154,6 +162,8 @@ def _queries(parts: Sequence[Probes]) -> Queries:
     gain = np.ones(len(rows))
     if formula == Formula.SUM:
         gain = (np.abs(coefficients) * np.linalg.norm(vectors, axis=1)[rows[:, :2]]).sum(axis=1).clip(min=1)
+    if formula == Formula.LIKELY:  # the steepest slope of σ is a quarter
+        gain = 2 + np.linalg.norm(vectors, axis=1)[rows[:, 0]] / 4
 
     weights, weighting = np.ones((1, width)), np.zeros(len(vectors), np.int64)
     if any(part.weights is not None for part in parts):

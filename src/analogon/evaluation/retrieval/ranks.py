@@ -16,7 +16,7 @@ from analogon.evaluation.retrieval.outcomes import SAME_SCORE, SAME_VECTOR, TOP,
 from analogon.evaluation.retrieval.queries import ANSWER, A, B, Batch, C, batches
 from analogon.evaluation.retrieval.space import Rows, Space
 from analogon.progress import progress
-from analogon.solvers.protocol import Matrix, Scoring, Solver, unit
+from analogon.solvers.protocol import Formula, Matrix, Scoring, Solver, unit
 
 type Vectors = NDArray[np.float32]
 
@@ -151,6 +151,8 @@ def _count(batch: Batch, tally: _Tally, bounds: _Bounds, pool: Vectors, original
     probes, weights = queries.probes.astype(kind), queries.squared_weights.astype(kind)
     weighted = bool((weights != 1).any())
     cosines = np.empty((len(probes), BLOCK), kind)
+    gated, firsts = np.unique(queries.rows[:, 0], return_index=True)
+    biases = queries.coefficients[firsts, :1].astype(kind)
     allowed = 1 << 62 if bounds.precise else _FEW
     for start in range(0, len(pool), BLOCK):
         block = pool[start : start + BLOCK]
@@ -163,6 +165,8 @@ def _count(batch: Batch, tally: _Tally, bounds: _Bounds, pool: Vectors, original
             squares = weights @ np.square(cast).T if weighted else counting.squared_lengths(cast)
             scales = np.divide(1, np.sqrt(squares), out=np.full_like(squares, np.nan), where=squares > 0)
             products *= scales[queries.weighting] if weighted else scales
+            if queries.formula == Formula.LIKELY:
+                products[gated] = (1 + np.tanh((products[gated] + biases) / 2)) / 2  # σ
         cosines[:, len(block) :] = np.nan
         allowed += int(_CROWDED * len(block) * len(tally.analogy))
         own = originals[start : start + BLOCK]
