@@ -28,7 +28,10 @@ def server(monkeypatch):
         def do_POST(self):
             texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
             with lock:
-                status, reply = 413 if len(texts) > state.most else 200 if state.left else 500, {"error": KEY}
+                status, reply = (
+                    413 if len(texts) > state.most else 200 if state.left else 500,
+                    {"error": {"message": KEY}},
+                )
                 if status == 200 and self.headers["Authorization"] == f"Bearer {KEY}":
                     state.left -= 1
                     state.asked += [] if texts[0] in served.WITNESSES else [texts]

@@ -46,7 +46,7 @@ class EqualLengthEncoder(ABC):
 
     def pooled(self, inputs: dict[str, Any], states: torch.Tensor) -> torch.Tensor:
         """Its own pooling of (texts, tokens, width)."""
-        return states.mean(dim=1)
+        return states.float().mean(dim=1)
 
     @abstractmethod
     def _inputs(self, texts: list[str], tokens: list[Tokens]) -> dict[str, Any]: ...

@@ -16,7 +16,7 @@ from analogon.errors import AnalogonError
 _SAMPLE = "The cat saw a ball."
 # Of (texts, tokens, width), in which no text is padded.
 _POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
-    "mean": lambda states: states.mean(dim=1),
+    "mean": lambda states: states.float().mean(dim=1),
     "cls": lambda states: states[:, 0].clone(),
     "last": lambda states: states[:, -1].clone(),
     "max": lambda states: states.amax(dim=1),
