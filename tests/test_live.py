@@ -55,9 +55,11 @@ def test_a_training_run_logs_what_a_sweep_over_its_checkpoints_gives(tmp_path, p
 def test_the_evaluator_leaves_modes_hooks_and_random_state(tmp_path, pair_folder, save_bert):
     model = SentenceTransformer(str(save_bert(tmp_path / "bert"))).train()
     model[0].auto_model.embeddings.eval()
-    model[0].auto_model.register_forward_hook(
-        lambda *_: [torch.rand(1), random.random(), np.random.rand()] and None
-    )
+
+    @model[0].auto_model.register_forward_hook
+    def draws(*_):
+        torch.rand(1), random.random(), np.random.rand()
+
     evaluator = AnalogyEvaluator(pair_folder, layer=1, candidates="premises")
 
     def state():

@@ -46,7 +46,7 @@ class AnalogyEvaluator(BaseEvaluator):
             table = api.retrieve(self.dataset, encoder, **self.settings)
         rows = [row for row in table.to_pylist() if row["level"] == "overall"]
         apart = [label for label in _APART if len({row[label] for row in rows}) > 1]
-        scores = {}
+        scores: dict[str, float] = {}
         for row in rows:
             parts = (f"layer{row[label]}" if label == "layer" else row[label] for label in apart)
             name = "_".join(filter(None, [self.name, *parts]))

@@ -84,8 +84,8 @@ def no_such_layer(layer: int, depth: int) -> AnalogonError:
 def depth_in(config: dict[str, Any]) -> int:
     """The number of the last layer, by a model's config."""
     for part in (config.get("text_config"), config.get("encoder"), config):
-        for key in _DEPTH_KEYS if isinstance(part, dict) else ():
-            if isinstance(depth := part.get(key), int):
+        for key in _DEPTH_KEYS:
+            if isinstance(part, dict) and isinstance(depth := part.get(key), int):
                 return depth
     raise AnalogonError("The model's config.json does not tell how many layers it has. List their numbers.")
 
@@ -118,8 +118,8 @@ def checkpoints(model: str, revisions: Sequence[str]) -> list[Checkpoint]:
 
 
 def step_in(name: str) -> int | None:
-    found = [*_STEP.finditer(name)][-1:] or [_ONE_NUMBER.fullmatch(name)]
-    return int(found[0][1]) * (1000 if found[0][2] else 1) if found[0] else None
+    found = next(reversed([*_STEP.finditer(name)]), _ONE_NUMBER.fullmatch(name))
+    return int(found[1]) * (1000 if found[2] else 1) if found else None
 
 
 def _folders(pattern: Path) -> list[Checkpoint]:

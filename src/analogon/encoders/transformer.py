@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import PositiveInt
 lazy from sentence_transformers import SentenceTransformer
@@ -30,7 +30,7 @@ BATCH_TOKENS = "Tokens a batch: 512 on a CPU and 32,768 on a GPU, where it is ha
 class Transformer(EncoderKind):
     """It may list many checkpoints, layers and poolings. A stage is given a copy that has one."""
 
-    names = ("a Hugging Face id or folder", "a pattern of checkpoint folders")
+    names: ClassVar[tuple[str, ...]] = ("a Hugging Face id or folder", "a pattern of checkpoint folders")
     patience = 3
     poolings = get_args(Pooling.__value__)
     revision: Annotated[list[str], ONE_OR_MORE] = about([], REVISION)
