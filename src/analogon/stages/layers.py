@@ -61,6 +61,8 @@ class Pass(Embed):
                         _link(other.path / f"{name}.npy", job.out / f"{name}.npy")
                         found[name] = other.facts["views"][name]
                     _link(other.path / _UNKNOWN, job.out / _UNKNOWN, if_any=True)
+                    for line in other.facts.get("notes", ()):
+                        note(line)
         return found
 
 

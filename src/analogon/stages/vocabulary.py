@@ -11,7 +11,7 @@ from analogon.stages.data import Data
 from analogon.store.stage import Facts, Job
 lazy from analogon.data.text import read_lines
 
-_WITH_NUMBERS = re.compile(r"\S+(\s+[-+]?[\d.]+(e[-+]?\d+)?)+")
+_WITH_NUMBERS = re.compile(r"[^\s,;]+([\s,;]+[-+]?[\d.]+(e[-+]?\d+)?)+")
 
 
 class WithVocabulary(Data):
