@@ -41,7 +41,7 @@ from analogon.tasks.retrieval import Candidates, Retrieval
 from analogon.tasks.task import Cell, Task
 lazy from analogon.data.check import oddities
 
-DEFAULT_GENERATOR = "google/flan-t5-base"
+DEFAULT_GENERATOR = "few-shot:HuggingFaceTB/SmolLM2-360M"
 
 type Name = str | os.PathLike[str]
 type Set = Any  # a name, a path, or in memory: pairs, quadruples, a data frame or an Arrow table
@@ -170,7 +170,7 @@ def solve(
         option = "--solver" if pool is None else "--pool"
         raise AnalogonError(f"{option} has no effect without an encoder. Give one with --encoder.")
     else:
-        generator = {"model": DEFAULT_GENERATOR, "greedy": True} if generator is None else generator
+        generator = DEFAULT_GENERATOR if generator is None else generator
         config = _config(Generation, "starter", [generator], {"device": device, "seed": seed})
         model = Planner(config).model("generators", *config.generators)
         with TemporaryDirectory(prefix="analogon-") as folder:

@@ -10,17 +10,19 @@ from analogon.report.formats import cell_text, terminal
 from analogon.report.results import Reported
 from analogon.report.tables import Table, joined_notes, marked, notes_for
 
-_LABELS = ("dataset", "split", "encoder", "solver", "generator", "prompt", "candidates", "group")
+_AXES = ("checkpoint", "layer", "pooling")
+_LABELS = ("dataset", "split", "encoder", *_AXES, "solver", "generator", "prompt", "candidates", "group")
 _LARGEST = 10
 
 
 def scores_listing(task: type[Reported], table: pa.Table) -> str:
     """The scores, less the columns that say nothing here, and the signature of each overall row."""
     rows = [marked(row) for row in table.to_pylist()]
-    labels = tuple(name for name in _LABELS if any(row.get(name) for row in rows))
+    labels = tuple(name for name in _LABELS if any(row.get(name) not in (None, "") for row in rows))
     scores = [m.name for m in task.metrics if any(row[m.name] not in (None, m.usual) for row in rows)]
     if "coverage" not in scores and "|vocabulary:" in rows[0]["signature"] and "coverage" in rows[0]:
         scores.insert(scores.index("ceiling") + 1, "coverage")
+    scores += ["validation_top1"] if "validation_top1" in table.column_names else []
     signatures = dict.fromkeys(row["signature"] for row in rows)
     notes = (*notes_for(rows), "", *signatures)
     return terminal(Table("", task.heading, labels, tuple(scores), rows, notes))

@@ -129,7 +129,8 @@ def _generation(entry: Entry, known: str) -> Iterator[Figure]:
 def _plain_encoder(cell: CellFiles) -> str:
     """The hub's name of an encoder that is read with no prompt and no folding of case."""
     model = cell.signature["encoder"].partition("@")[0]
-    if "prompt" in cell.signature or cell.signature["case"] != "exact":
+    is_output = "layer" not in cell.signature and cell.signature.get("pooling") in (None, "own", "mean")
+    if not is_output or "prompt" in cell.signature or cell.signature["case"] != "exact":
         return ""
     return "google-bert/bert-base-uncased" if model == "bert-base-uncased" else model
 

@@ -1,4 +1,4 @@
-"""From a config to the stages that it needs. Planning uses no network, and loads no model."""
+"""From a config to the stages that it needs. Planning loads no model."""
 
 import json
 from collections.abc import Iterable

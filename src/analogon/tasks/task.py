@@ -25,7 +25,7 @@ class Task(Reported):
     command: ClassVar[str]
     sweep_only: ClassVar[tuple[str, ...]] = ()  # the keys that its command does not take
     alone: ClassVar[dict[str, Any]] = {}  # the keys that keep other tasks out of its command
-    datasets: list[str] = about(..., "starter, sats, google, bats, msr, or a file or folder", min_length=1)
+    datasets: list[str] = about(..., "A named set, or a file or folder", min_length=1)
     split: Literal["train", "validation", "test", "all"] | None = about(
         None, "The relations that are asked. By default test, if the set has splits"
     )
