@@ -25,7 +25,8 @@ def blind_ceiling(
             continue
         c, answer, _ = np.hstack([hits[i] for i in own])
         weights = np.concatenate([hits[i][2] * weight for i, weight in own.items()])
-        ceilings[level, name] = _most(c, answer, weights) / sum(len(asked.relations[i]) * own[i] for i in own)
+        total = sum(len(asked.relations[i]) * weight for i, weight in own.items())
+        ceilings[level, name] = round(_most(c, answer, weights) / total, 12)
     return ceilings
 
 

@@ -59,7 +59,6 @@ class Prompting(Drawing):
     usual_limit = 200
     prompt: str | None = about(None, PROMPT)
     shots: int = about(0, SHOTS, ge=0, le=100)
-    greedy: bool | None = about(None, "Take the likeliest token. By default, as suits the model")  # type: ignore[assignment]
     separator: str | None = about(SEPARATOR, "The answer follows the last. null takes it all", min_length=1)
     chat: bool | None = about(None, "Ask as a user's message. By default, if it has a chat template")
 
