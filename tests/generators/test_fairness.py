@@ -18,10 +18,12 @@ from analogon.data.named import read_named
 from analogon.data.posing import Posing
 from analogon.errors import AnalogonError
 from analogon.evaluation.text.answers import first_line, matches, parse_answer
+from analogon.generators.few_shot import FewShotModel
 from analogon.generators.prompt import Sort
 from analogon.generators.prompted import PromptedModel
 from analogon.generators.protocol import Premises
 from analogon.kinds import Place
+from analogon.models import hub
 from analogon.store.store import Store
 
 MANNERS = [
@@ -251,3 +253,10 @@ def test_answers_that_were_asked_in_the_papers_way_still_serve_an_encoder_decode
     assert "left_open" not in before.shards[0].recipe["settings"]
     assert raw_outputs(tmp_path, before) == raw_outputs(tmp_path, now)
     assert store[now.shards[0]].origin == before.shards[0].name != now.shards[0].name
+
+
+def test_few_shot_answers_words_and_sentences_and_repeats_no_premise():
+    asked = [Premises("man", "woman", "king"), Premises("He walks.", "He walked.", "She sings.")]
+    model = "HuggingFaceTB/SmolLM2-135M"
+    generator = FewShotModel(model=f"few-shot:{model}").load(Place(hub.pinned(model, "main")))
+    assert [each.text for each in generator.generate(asked, 0)] == ["queen", "She sang."]

@@ -13,7 +13,7 @@ lazy from analogon.models.language import as_text, decode_tokens, load_language_
 lazy from analogon.models.placement import choose_device
 
 VERSION = "1"  # raise it when the same model would give other answers
-_LINE = "{} is to {} as {} is to"
+_WORDS, _ARROWS = "{} is to {} as {} is to", "\n{} -> {}\n{} ->"
 _SOLVED = (  # model-written
     ("mouse", "mice", "tooth", "teeth"),
     (
@@ -31,7 +31,7 @@ _SOLVED = (  # model-written
     ("The road is wide.", "The road is narrow.", "This bag is full.", "This bag is empty."),
     ("sheep", "lamb", "horse", "foal"),
 )
-_DRAWS = 16  # of each order of the terms, where the likeliest answer only repeats a premise
+_DRAWS = 16  # of each order of the terms, where every likeliest answer only repeats a premise
 
 
 class FewShotModel(Weighted):
@@ -65,37 +65,43 @@ class FewShot(Streaming):
         self._room = getattr(model.config.get_text_config(), "max_position_embeddings", 4096) - kind.limit
 
     def draw(self, premises: Sequence[Premises], streams: Sequence[Stream]) -> list[Output]:
-        outputs = self._continue(premises, Sampling(greedy=True), streams)
-        for place, (a, b, c) in enumerate(premises):
-            if outputs[place].text in ("", a, b, c) and a not in (b, c):
-                # a : c :: b : d holds as well, and there a copy of c is far less tempting.
-                orders = [Premises(a, b, c), Premises(a, c, b)] * _DRAWS
-                seed, number = streams[place]
-                drawn = self._continue(
-                    orders, Sampling(), [(seed, number * len(orders) + n) for n in range(len(orders))]
-                )
-                votes = Counter(each for each in drawn if each.text not in ("", a, b, c))
-                outputs[place] = max(votes, key=votes.__getitem__, default=outputs[place])
+        """Three ways to put the question vote. a : c :: b : d holds as well, and there c is less tempting to copy."""
+        swapped, greedy = [Premises(a, c, b) for a, b, c in premises], Sampling(greedy=True)
+        in_words = self._continue(_WORDS, [*premises, *swapped], greedy, 0)
+        arrows, outputs = self._continue(_ARROWS, premises, greedy, 0), []
+        for place, (asked, (seed, number)) in enumerate(zip(premises, streams, strict=True)):
+            first = in_words[place]
+            if not (votes := _votes([first, arrows[place], in_words[len(premises) + place]], asked)):
+                orders = [asked, swapped[place]] * _DRAWS
+                own = [(seed, number * len(orders) + n) for n in range(len(orders))]
+                votes = _votes(self._continue(_WORDS, orders, Sampling(), own), asked)
+            outputs.append(max(votes, key=votes.__getitem__, default=first))
         return outputs
 
     def _continue(
-        self, asked: Sequence[Premises], sampling: Sampling, streams: Sequence[Stream]
+        self, line: str, asked: Sequence[Premises], sampling: Sampling, streams: int | Sequence[Stream]
     ) -> list[Output]:
         def has_ended(tokens: list[int]) -> bool:
             return "\n" in decode_tokens(self._tokenizer, tokens[-1:])
 
         written = self._decoder.decode(
-            list(map(self._request, asked)), sampling, self._limit, streams, has_ended
+            [self._request(line, each) for each in asked], sampling, self._limit, streams, has_ended
         )
         texts = [decode_tokens(self._tokenizer, each.tokens).partition("\n")[0].strip() for each in written]
         return [Output(text, each.truncated) for text, each in zip(texts, written, strict=True)]
 
-    def _request(self, premises: Premises) -> Request:
+    def _request(self, line: str, premises: Premises) -> Request:
         # A solved analogy that shares a term with the question could give its answer away.
-        lines = [f"{_LINE.format(*each)} {each[3]}\n" for each in _SOLVED if set(each).isdisjoint(premises)]
-        question = _LINE.format(*(as_text(self._tokenizer, " ".join(term.split())) for term in premises))
+        lines = [f"{line.format(*each)} {each[3]}\n" for each in _SOLVED if set(each).isdisjoint(premises)]
+        question = line.format(*(as_text(self._tokenizer, " ".join(term.split())) for term in premises))
         if len(tokens := marked_ids(self._tokenizer, "".join(lines) + question, special=True)) > self._room:
             raise AnalogonError(
                 f"The analogy with c = '{premises.c[:60]}' is too long for this model. Shorten it."
             )
         return Request(tokens)
+
+
+def _votes(outputs: Sequence[Output], asked: Premises) -> Counter[Output]:
+    """A premise is the answer only where a is b or c."""
+    barred = ("",) if asked.a in (asked.b, asked.c) else ("", *asked)
+    return Counter(each for each in outputs if each.text not in barred)

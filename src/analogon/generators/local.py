@@ -33,7 +33,9 @@ class Weighted(GeneratorKind):
 
 
 class Drawing(GeneratorKind):
-    greedy: bool | None = about(None, "Take the likeliest token, or else sample. By default, as suits the model")
+    greedy: bool | None = about(
+        None, "Take the likeliest token, or else sample. By default, as suits the model"
+    )
     temperature: PositiveFloat = about(1.0, "Of sampling")
     max_new_tokens: PositiveInt | None = about(None, "The length limit. By default, as suits the model")
 
