@@ -54,7 +54,10 @@ class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.seen.append(body)
-        b, c = re.findall(r"(?:B: |-> )(.*)\n(?:C: )?(.*?)(?:\n| ->)", body["messages"][0]["content"])[-1]
+        b, c = re.findall(
+            r'(?:becomes "|-> )(.*?)(?:", what does "|\n)(.+?)(?:" become| ->)',
+            body["messages"][0]["content"],
+        )[-1]
         words = c.split()
         d = " ".join([*words[:2], b.split()[2], *words[3:]])
         text = self.server.manner.format(c=c, d=d, upper=d.upper(), spaced=d.replace(" ", "  "))
