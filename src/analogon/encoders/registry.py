@@ -1,6 +1,7 @@
 """The kinds of encoder: one import each."""
 
 import analogon.encoders.held
+import analogon.encoders.ngrams
 import analogon.encoders.own
 import analogon.encoders.served
 import analogon.encoders.transformer

@@ -19,10 +19,8 @@ def control_columns(
     numbers, design = np.flatnonzero(~np.isnan(gaps)), Design.of(analogies)
     if not len(numbers):
         return {(level, name): dict.fromkeys(CONTROLS) for level, name, _ in groups(analogies)}
-    questions, control = (
-        design.questions(numbers, gaps[numbers]),
-        design.questions(numbers, controls[numbers]),
-    )
+    questions = design.questions(numbers, gaps[numbers])
+    control = design.questions(numbers, controls[numbers])
     starts = np.searchsorted(questions.relation, np.arange(len(analogies.relations) + 1))
     for level, name, members in groups(analogies):
         found[level, name] = row = dict.fromkeys(CONTROLS)

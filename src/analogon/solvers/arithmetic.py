@@ -44,6 +44,10 @@ class NearestC(SolverKind):
 
     names = ("nearest-c",)
 
+    @property
+    def is_blind(self) -> bool:
+        return True
+
     def probe(self, premises: Premises) -> Probes:
         return nearest_c(premises)
 
@@ -60,6 +64,8 @@ class CosAvg(SolverKind):
     def probe(self, premises: Premises) -> Probes:
         c, c_of = origins(premises)
         first, second = premises.examples.sum(axis=0) / max(1, len(premises.examples))
+        if len(c) > 1:
+            return offset_plus((second - first)[None], np.zeros_like(c_of), c, c_of)
         return towards(c + second - first, c_of)
 
 

@@ -70,6 +70,10 @@ class Calibrated(SolverKind):
             raise ValueError("'closeness' has no effect with 'offset: false'. Remove one of them")
         return self
 
+    @property
+    def is_blind(self) -> bool:
+        return not self.offset
+
     def mapping(self, pools: Sequence[Vectors]) -> Calibration:
         return Calibration.fit(pools, self.whitening)
 

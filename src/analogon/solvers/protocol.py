@@ -103,6 +103,11 @@ class SolverKind(Kind):
         return "none"
 
     @property
+    def is_blind(self) -> bool:
+        """Whether it reads c alone, so that a wrong pair would change nothing."""
+        return False
+
+    @property
     def recipe(self) -> SolverTraining | None:
         """How it is trained for each encoder, if it is."""
         return None

@@ -47,6 +47,11 @@ class Reranked(Reranker, Calibrated):
             raise ValueError("'reader' has no effect with 'fluency: false'. Remove one of them")
         return self
 
+    @property
+    def is_blind(self) -> bool:
+        """Even without the offset, it marks the premises and their near copies down."""
+        return False
+
     def shortlisting(self) -> tuple[Calibrated, int]:
         return Calibrated(**self.values(*Calibrated.model_fields) | {"method": "calibrated"}), self.shortlist
 

@@ -8,9 +8,10 @@ lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
 
 from analogon.data.analogies import AnalogySet
-from analogon.evaluation.metrics import Measured
+from analogon.data.wrong_pairs import wrong_pairs
+from analogon.evaluation.metrics import CONTROLS, Measured
 from analogon.evaluation.retrieval.accuracy import accuracy_rows
-from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, TOP, Outcomes, Ranks, combine
+from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, TOP, Outcomes, Ranks, combine, standing
 from analogon.notes import note
 from analogon.solvers.protocol import Reranker
 from analogon.stages.data import OfSplit
@@ -18,14 +19,14 @@ from analogon.stages.distractors import Distractors
 from analogon.stages.embed import Embed
 from analogon.stages.fitted import fitted_notes
 from analogon.stages.pool import likeness, nothing_known
-from analogon.stages.rank import Rank
+from analogon.stages.rank import RANKS, WRONG, Rank
 from analogon.store.stage import Facts, Job, Model
 lazy from analogon.evaluation.retrieval.reranking import Reading, rerank
 
 _NEAR = [f"distractor of {term}" for term in "dabc"]
 LANDINGS = ("d", *"abc", *_NEAR, "other distractor", "other", "unknown word")
 _EACH = {"analogy": "int32", **dict.fromkeys(("relation", *"abcd"), "string"), "rank": "int32"}
-_EACH |= dict.fromkeys(["landed", *(f"top{k + 1}" for k in range(TOP))], "string")
+_EACH |= dict.fromkeys(["landed", *(f"top{k + 1}" for k in range(TOP))], "string") | {"wrong_pair": "bool"}
 _SPELLED_AT_ONCE = 65_536  # analogies: their texts take many times the memory of their numbers
 
 
@@ -40,9 +41,8 @@ class Accuracy(OfSplit):
     texts: Distractors | None = None
     likelihood: Embed | None = None  # of the set's texts, for the reranker
     distractor_likelihood: Embed | None = None
-    validation: Accuracy | None = (
-        None  # the same on that split, where the best of many layers is to be chosen
-    )
+    validation: Accuracy | None = None  # the same on that split, to choose the best of many layers by
+    wrong_pair: bool = False
 
     def keyed(self) -> dict[str, Any]:
         """Of the inputs' signatures the last prevails, and that must not be the validation split's."""
@@ -55,6 +55,7 @@ class Accuracy(OfSplit):
     def build(self, job: Job) -> Facts:
         items, (analogies, outcomes) = job[self.items], self.outcomes(job)
         signature = {"candidates": self.candidates, "oov": None if outcomes.known.all() else self.oov}
+        rescore = None
         if self.reranker:
             kind = self.reranker.kind
             # A vocabulary's words are not read: likelihoods compare only texts that have words in common.
@@ -62,8 +63,9 @@ class Accuracy(OfSplit):
                 kind, signature["reader"] = kind.unread(), None
             elif self.likelihood:
                 self.likelihood.note_cut(job, "texts for the reader")
-            signature["solver"] = kind.described
-            outcomes = rerank(outcomes, self.reading(job, outcomes), kind.rescore)
+            signature["solver"], rescore = kind.described, kind.rescore
+            outcomes = rerank(outcomes, self.reading(job, outcomes), rescore)
+        controls = self._controls(job, analogies, outcomes, rescore)
 
         partly = np.load(items.path / "partly_known.npy")
         partly = np.concatenate([partly[r.pairs].any(1)[r.questions].any(1) for r in analogies.relations])
@@ -76,23 +78,42 @@ class Accuracy(OfSplit):
         own = fitted_notes(analogies) if self.reranker else {}
         rows = [
             {"split": items.facts["split"], **row, **last, "notes": own.get((row["level"], row["group"]), "")}
-            for row in accuracy_rows(analogies, outcomes, self.task.metrics, self.oov == "skip", partly)
+            for row in accuracy_rows(
+                analogies, outcomes, self.task.metrics, self.oov == "skip", partly, controls
+            )
         ]
-        pq.write_table(pa.Table.from_pylist(rows), job.out / "rows.parquet")
+        table = pa.Table.from_pylist(rows)
+        types = {field.name: pa.float64() if field.name in CONTROLS else field.type for field in table.schema}
+        pq.write_table(table.cast(pa.schema(types)), job.out / "rows.parquet")
         with pq.ParquetWriter(job.out / "analogies.parquet", pa.schema(_EACH), compression="zstd") as file:
-            for part in self._each_analogy(job, analogies, outcomes):
+            for part in self._each_analogy(job, analogies, outcomes, controls):
                 file.write_table(part)
         counted, case = outcomes.known | (self.oov == "miss"), items.manifest["signature"]["case"]
         like = likeness(counted, items.facts["pool"], items.facts["size"], case)
         return {"signature": signature, "like": like, "labels": {"saw_answer": items.facts["saw_answer"]}}
 
     def outcomes(self, job: Job) -> tuple[AnalogySet, Outcomes]:
-        pools = (self.items, self.distractors)
-        items, *added = (Ranks.load(job[pool].path / "ranks.parquet") for pool in pools if pool)
-        outcomes = combine(items, added[0] if added else None, CANDIDATE_SETS[self.candidates][0])
+        outcomes = combine(*self._ranks(job, RANKS))
         if not outcomes.known.any():
             raise nothing_known("analogy", job[self.items].facts["lacking"])
         return self.data.load(job).select(self.split), outcomes
+
+    def _ranks(self, job: Job, file: str) -> tuple[Ranks, Ranks | None, bool]:
+        added = Ranks.load(job[self.distractors].path / file) if self.distractors else None
+        return Ranks.load(job[self.items].path / file), added, CANDIDATE_SETS[self.candidates][0]
+
+    def _controls(self, job: Job, analogies: AnalogySet, real: Outcomes, rescore: Any) -> np.ndarray:
+        """Each analogy's hit under its wrong pair, or NaN. What the encoder cannot read stays skipped, or a miss."""
+        if not self.wrong_pair:
+            return np.full(len(analogies), np.nan)
+        has = np.repeat([each is not None for each in wrong_pairs(analogies)], np.diff(analogies.starts))
+        known, rank = real.known, real.rank  # as they stay for a solver that reads c alone
+        if self.items.control:
+            ranks = self._ranks(job, WRONG)
+            known, rank = ranks[0].known, standing(*ranks)[0]
+            if rescore and known.any():
+                rank = rerank(wrong := combine(*ranks), self.reading(job, wrong), rescore).rank
+        return np.where(has & np.where(real.known, known, self.oov == "miss"), rank == 1, np.nan)
 
     def reading(self, job: Job, outcomes: Outcomes) -> Reading:
         texts, rows, places = self._name(job, outcomes)
@@ -112,7 +133,9 @@ class Accuracy(OfSplit):
             texts = pa.concat_arrays([texts, self.texts.column(job, "text")])
         return texts, rows, np.where(outcomes.top_is_distractor, len(rows) + top, np.searchsorted(rows, top))
 
-    def _each_analogy(self, job: Job, analogies: AnalogySet, outcomes: Outcomes) -> Iterator[pa.Table]:
+    def _each_analogy(
+        self, job: Job, analogies: AnalogySet, outcomes: Outcomes, controls: np.ndarray
+    ) -> Iterator[pa.Table]:
         quadruples = np.concatenate([relation.quadruples for relation in analogies.relations])
         texts, _, places = self._name(job, outcomes)
         source = np.full(len(quadruples), -1)
@@ -132,6 +155,7 @@ class Accuracy(OfSplit):
                 pa.array(rank, mask=rank == 0),
                 pa.array(LANDINGS).take(landed[part]),
                 *(texts.take(pa.array(places[part, k], mask=absent[:, k])) for k in range(TOP)),
+                pa.array(controls[part] == 1, mask=np.isnan(controls[part])),
             ]
             yield pa.table(columns, schema=pa.schema(_EACH))
 

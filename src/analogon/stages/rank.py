@@ -1,5 +1,6 @@
 """Ranking every answer, for one encoder and solver, against the real candidates or against the distractors."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -9,12 +10,14 @@ import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
 
-from analogon.evaluation.retrieval.outcomes import TOP
+from analogon.evaluation.retrieval.outcomes import TOP, Control
 from analogon.solvers.protocol import SolverKind
 from analogon.stages.embed import Embedding
 from analogon.stages.pool import OfPool
 from analogon.store.stage import Cost, Facts, Job, Model, Sizes
 lazy from analogon.evaluation.retrieval.ranks import Originals, rank
+
+RANKS, WRONG = "ranks.parquet", "wrong_pair.parquet"
 
 
 class Rank(OfPool):
@@ -23,6 +26,7 @@ class Rank(OfPool):
     kept: int = TOP
     distractors: Embedding | None = None  # to rank against, or for the solver's mapping to be fitted on
     against_distractors: bool = False
+    control: Control | None = None
 
     @property
     def rivals(self) -> Embedding:
@@ -33,7 +37,7 @@ class Rank(OfPool):
         return f"{self.solver.slug}-{self.rivals.slug}"
 
     def cost(self, sizes: Sizes) -> Cost:
-        return Cost(2 * sizes.analogies * sizes.stored / 4)
+        return Cost(2 * sizes.analogies * sizes.stored / 4 * (2 if self.control else 1))
 
     def build(self, job: Job) -> Facts:
         pool, kind, place = self.pool(job), self.solver.kind, self.solver.place(job)
@@ -45,8 +49,9 @@ class Rank(OfPool):
             originals = Originals(space.vectors, rivals, mapping.gain)
             space = replace(space, vectors=_mapped(mapping, space.vectors, job.work))
             rivals = rivals if rivals is None else _mapped(mapping, rivals, job.work)
-        ranks = rank(pool.analogies, space, solver, rivals, self.kept, originals)
-        ranks.save(job.out / "ranks.parquet")
+        ranks = rank(pool.analogies, space, solver, rivals, self.kept, originals, self.control)
+        for name, own in zip((RANKS, WRONG), ranks.halves() if self.control else [ranks], strict=False):
+            own.save(job.out / name)
         if rivals is None:
             # The texts of the rows that the ranks name, so that a cell need not read a whole vocabulary.
             rows = np.unique(np.concatenate([ranks.answer, ranks.top, ranks.premises], axis=None))
@@ -65,11 +70,17 @@ class Rank(OfPool):
 
 
 def _mapped(mapping: Any, vectors: np.ndarray, folder: Path) -> np.ndarray:
-    """Through a file, so that memory does not grow with the pool."""
-    if not len(vectors):
-        return vectors
+    return (
+        through_file(lambda rows: mapping.apply(vectors[rows]), len(vectors), folder)
+        if len(vectors)
+        else vectors
+    )
+
+
+def through_file(make: Callable[[slice], Any], rows: int, folder: Path) -> np.ndarray:
+    """A float32 matrix, made some rows at a time, so that memory does not grow with the pool."""
     with TemporaryFile(dir=folder) as file:
-        for start in range(0, len(vectors), 4096):
-            file.write(mapping.apply(vectors[start : start + 4096]).data)
+        for start in range(0, rows, 4096):
+            file.write(make(slice(start, start + 4096)).data)
         file.flush()
-        return np.memmap(file, np.float32, "r", shape=vectors.shape)
+        return np.memmap(file, np.float32, "r").reshape(rows, -1)

@@ -28,5 +28,9 @@ def validated(cell: Accuracy) -> Accuracy:
         own = {each.name: getattr(stage, each.name) for each in fields(stage)}
         return kind(**own | changed | {"split": "validation"})
 
-    ranks = {role: twin(ValidationRank, rank) for role, rank in cell.inputs.items() if isinstance(rank, Rank)}
-    return replace(cell, validation=twin(ValidationAccuracy, cell, **ranks))
+    ranks = {
+        role: twin(ValidationRank, rank, control=None)
+        for role, rank in cell.inputs.items()
+        if isinstance(rank, Rank)
+    }
+    return replace(cell, validation=twin(ValidationAccuracy, cell, **ranks, wrong_pair=False))

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, PositiveInt
 
 from analogon.encoders.axes import LAYER, ONE_OR_MORE, Checkpoint, Layers, View, needs_depth
+from analogon.encoders.ngrams import NGRAMS, Ngrams
 from analogon.encoders.transformer import Transformer
 from analogon.encoders.word_vectors import WordTable
 from analogon.errors import AnalogonError, listed
@@ -38,6 +39,7 @@ class Encoded:
     embed: Callable[[Data | Distractors], Embedding]  # any others, in the same way
     labels: dict[str, Any]  # what sets it apart, beside its name
     is_among_layers: bool
+    has_own_pool: bool = False  # whether it may have its vocabulary as candidates
 
     @property
     def data(self) -> Data:
@@ -79,9 +81,7 @@ class OfEncoders(Task):
         # Word vectors that compete among their whole vocabulary cannot be compared with other encoders.
         has_others = not all(isinstance(model.kind, WordTable) for *_, model in models)
         vocabulary = self.vocabulary or ("set" if has_others else "own")
-        file = None if vocabulary in ("own", "set") else vocabulary
-        data, shared = planner.data(dataset, file), self.values("case", "max_vocab", *self.changed("oov"))
-        shared["vocabulary"] = file and PurePath(file).name
+        file, data, shared = self._file, planner.data(dataset, self._file), self._shared
         for name, seed, checkpoint, model in models:
             if name in planner.config.trained and needs_depth(self.layer):
                 raise AnalogonError(
@@ -98,7 +98,22 @@ class OfEncoders(Task):
                 options = [options_label(**shared, **apart), COMMON_POOL * (is_table and vocabulary == "set")]
                 labels = _labels(checkpoint, view) | {"options": ", ".join(filter(None, options))}
                 embed = partial(self._viewing, model, view, views, "file" if file else vocabulary)
-                yield Encoded(name, seed, embed(data), embed, labels, len(layers) > 1)
+                yield Encoded(name, seed, embed(data), embed, labels, len(layers) > 1, vocabulary == "own")
+
+    def without_model(self, planner: Planner, dataset: str) -> Encoded:
+        """The baseline's encoder, with the options that the sweep's others share."""
+        embed = partial(Embed, planner.model_of(Ngrams(model=NGRAMS)))
+        labels = _labels(None, View(None, "")) | {"options": options_label(**self._shared)}
+        return Encoded(NGRAMS, 0, embed(planner.data(dataset, self._file)), embed, labels, False)
+
+    @property
+    def _file(self) -> str | None:
+        return None if self.vocabulary in ("own", "set") else self.vocabulary
+
+    @property
+    def _shared(self) -> dict[str, Any]:
+        file = self._file and PurePath(self._file).name
+        return self.values("case", "max_vocab", *self.changed("oov")) | {"vocabulary": file}
 
     def _viewing(
         self, model: Model, view: View, among: tuple[View, ...], vocabulary: str, texts: Data | Distractors

@@ -1,25 +1,29 @@
 """Find each answer among candidates, by an encoder's vectors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from analogon.digests import Local
+from analogon.encoders.ngrams import NGRAMS
 from analogon.errors import AnalogonError
-from analogon.evaluation.metrics import Metric
-from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, TOP
+from analogon.evaluation.metrics import CONTROL_METRICS, Metric
+from analogon.evaluation.retrieval.outcomes import AMONG, CANDIDATE_SETS, TOP, Control
 from analogon.models.recipes import EndToEndTraining
 from analogon.models.trained import read_card
 from analogon.settings import about
+from analogon.solvers.arithmetic import CosAdd
 from analogon.solvers.protocol import Reranker, SolverKind
 from analogon.stages.cell import Accuracy
 from analogon.stages.data import Data
 from analogon.stages.embed import Embed, Embedding
+from analogon.stages.no_model import SpelledRank
 from analogon.stages.rank import Rank
 from analogon.stages.train import TrainSolver
 from analogon.stages.validation import validated
 from analogon.store.stage import Model
-from analogon.tasks.embedded import OfEncoders
+from analogon.tasks.embedded import Encoded, OfEncoders
 from analogon.tasks.planner import Planner
 from analogon.tasks.task import Cell
 lazy from analogon.report import axis_plots, plots
@@ -35,7 +39,8 @@ class Retrieval(OfEncoders):
     command = "retrieve"
     heading = "Retrieval"
     systems = ("encoders", "solvers")
-    alone = {"pcs": False}
+    sweep_only = ("no_model",)
+    alone = {"pcs": False, "no_model": False}
     ranked_by = ("top1", "mrr")
     baseline = "nearest-c"
     answer_columns = ("top1", "top2", "top3")
@@ -46,6 +51,7 @@ class Retrieval(OfEncoders):
         Metric("top1", "Top-1 accuracy", lambda of: of.rank == 1),
         Metric("top1_low"),
         Metric("top1_high"),
+        *CONTROL_METRICS,
         Metric("top5", "Top-5", lambda of: (of.rank >= 1) & (of.rank <= 5)),
         Metric("mrr", "MRR", lambda of: (of.rank > 0) / of.rank.clip(min=1)),
         Metric("ceiling", "Ceiling", lambda of: of.rank > 0),
@@ -61,9 +67,12 @@ class Retrieval(OfEncoders):
 
     solvers: list[str] | None = about(None, "By default 3cosadd, or an end-to-end model's own. May be `[]`")
     candidates: list[Candidates] = about([*CANDIDATE_SETS], "The sets of candidates", min_length=1)
+    wrong_pair: bool = about(True, "Also score with the (a, b) of another relation")
+    no_model: bool = about(True, f"Whether a run adds `{NGRAMS}`, the baseline that uses no model")
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
-        for each in self.embedded(planner, dataset):
+        encoded = list(self.embedded(planner, dataset))
+        for each in encoded:
             encoder, seed, items = each.name, each.seed, each.items
             data, distractors = each.data, each.embed(planner.distractors(dataset))
             chooses = (
@@ -83,6 +92,24 @@ class Retrieval(OfEncoders):
                 for stage in self._stages(planner, data, dataset, items, distractors, solver):
                     stage = validated(stage) if chooses else stage
                     yield Cell(Retrieval, labels | {"candidates": stage.candidates} | more, stage)
+
+        if self.no_model and self.solvers != []:
+            yield from self._baselines(planner, dataset, encoded)
+
+    def _baselines(self, planner: Planner, dataset: str, encoded: Sequence[Encoded]) -> Iterator[Cell]:
+        """One serves all encoders, unless they have vocabularies: then each lends its questions and candidates."""
+        own, solver = self.without_model(planner, dataset), Model(CosAdd(method="3cosadd"))
+        if NGRAMS in self.encoders and "3cosadd" in (self.solvers or ["3cosadd"]):
+            return
+        distractors = own.embed(planner.distractors(dataset))
+        for lender in {each.name: each for each in encoded if each.has_own_pool}.values() or [None]:
+            items, ranking, more = own.items, partial(Rank), own.labels | {"seed": None, "saw_answer": False}
+            if lender:
+                items, ranking = lender.items, partial(SpelledRank, speller=own.items.model)
+                more["options"] = ", ".join(filter(None, [more["options"], AMONG + lender.name]))
+            labels = {"dataset": dataset, "encoder": NGRAMS, "solver": solver.kind.method}
+            for stage in self._stages(planner, own.data, dataset, items, distractors, solver, ranking):
+                yield Cell(Retrieval, labels | {"candidates": stage.candidates} | more, stage)
 
     def _solvers(self, planner: Planner, name: str, encoder: Model) -> list[tuple[str, Model[SolverKind]]]:
         recipe, weights, listed = planner.config.trained.get(name), encoder.weights, self.solvers
@@ -109,6 +136,7 @@ class Retrieval(OfEncoders):
         items: Embedding,
         distractors: Embedding,
         solver: Model,
+        ranking: Callable[..., Rank] = Rank,
     ) -> Iterator[Accuracy]:
         """One for each candidate set, over ranks that they share."""
         texts = planner.distractors(dataset)
@@ -117,14 +145,18 @@ class Retrieval(OfEncoders):
             (kind, kept), reranker = solver.kind.shortlisting(), solver
             first, reader = Model(kind), planner.model_of(each) if (each := solver.kind.reading()) else None
             read = [Embed(reader, data), Embed(reader, texts)] if reader else []
-        real = Rank(data, self.split, items, self.case, first, kept)
+        control: Control | None = "ranks" if reranker else "hits"
+        control = control if self.wrong_pair and not solver.kind.is_blind else None
+        real = ranking(data, self.split, items, self.case, first, kept, control=control)
         # A mapping is fitted on all candidates, so adding distractors moves the real ones too.
         beside = replace(real, distractors=distractors) if first.kind.maps_vectors else real
         against = replace(real, distractors=distractors, against_distractors=True)
         for name in self.candidates:
             added: tuple = (beside, against, texts, *read)
             inputs = added if CANDIDATE_SETS[name][1] else (real, None, None, *read[:1])
-            yield Accuracy(data, self.split, Retrieval, name, self.oov, reranker, *inputs)
+            yield Accuracy(
+                data, self.split, Retrieval, name, self.oov, reranker, *inputs, wrong_pair=self.wrong_pair
+            )
 
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:

@@ -142,6 +142,8 @@ def count_block(
     last, skip, skip_from, skip_to = top.shape[1] - 1, tally.skip, tally.skip_from, tally.skip_to
     passes = 0
     for t in range(len(tally.analogy)):
+        if tally.is_brief[t] and tally.above[t]:
+            continue
         q = tally.analogy[t]
         rows = np.uint64(queries.rows[q, 0]), np.uint64(queries.rows[q, 1]), np.uint64(queries.rows[q, 2])
         k = rough(queries.coefficients[q, 0]), rough(queries.coefficients[q, 1])

@@ -1,8 +1,9 @@
 """Ranks are counts, so each candidate set's outcome is a sum over the same pools."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ lazy import pyarrow.parquet as pq
 SAME_VECTOR, SAME_SCORE = 1e-6, 1e-12
 TOP = 5
 COMMON_POOL = "vocabulary=set"  # among a row's options: word vectors compete among the set's own texts
+AMONG = "among="  # the last of a row's options: the encoder whose questions and candidates a baseline had
 
 # Whether each candidate set keeps the premises, and whether it adds the distractors.
 CANDIDATE_SETS = frozendict(
@@ -20,6 +22,8 @@ CANDIDATE_SETS = frozendict(
 )
 
 type Counts = NDArray[np.int32]
+# What is found under the wrong pair: just whether the answer is first, or also its rank and the best rivals.
+type Control = Literal["hits", "ranks"]
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,32 @@ class Ranks:
     tied: Counts  # (analogies, 2): those of them that tie
     top: Counts  # (analogies, kept): the best of the pool, premises and answers aside
     top_score: NDArray[np.float64]
-    premises: Counts  # (analogies, 3): the best variants of a, b and c
+    premises: (
+        Counts  # (analogies, 3): the best variants of a, b and c; then of any a and b that were replaced
+    )
     premise_score: NDArray[np.float64]  # minus infinity where it repeats another, or is an answer
     premises_above: Counts  # (analogies,)
     premises_tied: Counts
 
     @classmethod
-    def empty(cls, analogies: int, kept: int) -> Ranks:
+    def empty(cls, analogies: int, kept: int, premises: int = 3) -> Ranks:
         def full(value: float, *shape: int) -> NDArray:
             return np.full((analogies, *shape), value, np.int32 if np.isfinite(value) else np.float64)
 
         answers, top = (full(-1, 2), full(-np.inf, 2)), (full(-1, kept), full(-np.inf, kept))
-        return cls(*answers, full(0, 2), full(0, 2), *top, full(-1, 3), full(-np.inf, 3), full(0), full(0))
+        given = full(-1, premises), full(-np.inf, premises)
+        return cls(*answers, full(0, 2), full(0, 2), *top, *given, full(0), full(0))
+
+    def halves(self) -> tuple[Ranks, Ranks]:
+        """Under each analogy's own pair, and under its wrong one."""
+        real, wrong = (
+            Ranks(*half) for half in zip(*(np.split(each, 2) for each in vars(self).values()), strict=True)
+        )
+        return replace(real, premises=real.premises[:, :3], premise_score=real.premise_score[:, :3]), wrong
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        return self.answer[:, 1] >= 0
 
     def save(self, path: Path) -> None:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -85,18 +103,25 @@ class Outcomes:
         return (first == self.premises) & (first >= 0) & ~self.top_is_distractor[:, :1]
 
 
-def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Outcomes:
-    column, kept = int(keep_premises), items.top.shape[1]
-    answer, rank, ties = items.answer[:, column], 1 + items.above[:, column], items.tied[:, column]
-    pools = [(items.top, items.top_score, False)]
+def standing(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> tuple[Counts, Counts]:
+    """Each answer's rank, and the rivals that tie with it."""
+    column = int(keep_premises)
+    rank, ties = 1 + items.above[:, column], items.tied[:, column]
     if keep_premises:
         rank, ties = rank + items.premises_above, ties + items.premises_tied
-        # Among rivals that tie, a premise is named first.
-        pools.insert(0, (items.premises, items.premise_score + SAME_SCORE, False))
     if distractors is not None:
         rank, ties = rank + distractors.above[:, column], ties + distractors.tied[:, column]
+    return np.where(items.answer[:, column] >= 0, rank, 0), ties
+
+
+def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Outcomes:
+    column, kept = int(keep_premises), items.top.shape[1]
+    answer, (rank, ties) = items.answer[:, column], standing(items, distractors, keep_premises)
+    pools = [(items.top, items.top_score, False)]
+    if keep_premises:  # Among rivals that tie, a premise is named first.
+        pools.insert(0, (items.premises, items.premise_score + SAME_SCORE, False))
+    if distractors is not None:
         pools.append((distractors.top, distractors.top_score, True))
-    rank = np.where(answer >= 0, rank, 0)
 
     scores = np.concatenate([score for _, score, _ in pools], axis=1)
     rivals = np.where(scores > -np.inf, np.concatenate([rows for rows, _, _ in pools], axis=1), -1)
@@ -112,4 +137,4 @@ def combine(items: Ranks, distractors: Ranks | None, keep_premises: bool) -> Out
     rival_scores = np.take_along_axis(scores, order, axis=1)
     top_score = np.where(places == at, items.answer_score[:, column, None], rival_scores)
     tied = (ties > 0) & (rank == 1 + ties)
-    return Outcomes(items.answer[:, 1] >= 0, rank, top, top_score, top_is_distractor, items.premises, tied)
+    return Outcomes(items.known, rank, top, top_score, top_is_distractor, items.premises[:, :3], tied)

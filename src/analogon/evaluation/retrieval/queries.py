@@ -10,13 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analogon.data.analogies import AnalogySet, Relation
+from analogon.data.wrong_pairs import wrong_pairs
 from analogon.errors import AnalogonError
 from analogon.evaluation.retrieval.space import Ragged, Rows, Space
-from analogon.solvers.protocol import Examples, Formula, Matrix, Premises, Probes, Scoring, Solver, unit
+from analogon.solvers.protocol import Formula, Matrix, Premises, Probes, Scoring, Solver, unit
 
-A, B, C, ANSWER = 1, 2, 4, 8  # the roles that a candidate can have in an analogy
+# The roles that a candidate can have in an analogy: a, b and c, then the a and b that a wrong pair replaced.
+PREMISES, ANSWER = (1, 2, 4, 8, 16), 32
 
 _PROBES_A_BATCH = 384  # enough for the matrix product to run at full speed
+_PROBES_TO_SHARE = 8192  # enough for a wrong pair to meet its own relation, which has the same probes
 
 
 type Scorer = Callable[[Matrix], Matrix]  # from unit candidates to (analogies, candidates)
@@ -38,7 +41,7 @@ class Queries(NamedTuple):
 class Batch:
     """Analogies that are ranked together, and the candidates that have a role in each."""
 
-    numbers: Rows  # within the set
+    numbers: Rows  # within the set; under the wrong pair, plus the set's size
     queries: Queries
     analogy: Rows  # (roles,) into `numbers`, ascending
     candidate: Rows  # (roles,), ascending within an analogy
@@ -50,55 +53,91 @@ class Batch:
 class _Part:
     numbers: Rows
     probes: Probes
-    roles: list[tuple[Rows, Rows]]  # for a, b, c and the answers: candidates, and their analogies
+    roles: dict[int, tuple[Rows, Rows]]  # by its bit: candidates, and their analogies
     scorer: Scorer | None
 
 
-def batches(analogies: AnalogySet, space: Space, solver: Solver | Scoring, most: int) -> Iterator[Batch]:
-    """The analogies whose terms are known, in batches of about `most` or fewer."""
+class _Way(NamedTuple):
+    """One way to ask a relation's analogies: with their own (a, b), or with the wrong one."""
+
+    first: int  # the number of its first analogy
+    given: Rows  # (pairs, 2): the texts that stand for each pair as (a, b)
+    source: Rows  # (pairs,): the relation that they come from, and so do the examples
+
+
+def batches(
+    analogies: AnalogySet, space: Space, solver: Solver | Scoring, most: int, wrong: bool, pooled: bool
+) -> Iterator[Batch]:
+    """The analogies whose terms are known, in batches of about `most` or fewer.
+
+    With `wrong`, each is also asked with its wrong pair. `pooled` batches are large, and share more probes.
+    """
     parts: list[_Part] = []
-    first = probes = count = 0
-    for relation in analogies.relations:
-        for part in _ask(relation, first, space, solver, min(solver.batch, max(most, 4096))):
+    probes = count = 0
+    for relation, ways in zip(analogies.relations, _ways(analogies, space, wrong), strict=True):
+        for part in _ask(analogies, relation, ways, space, solver, min(solver.batch, max(most, 4096))):
             parts.append(part)
             probes, count = probes + len(part.probes.vectors), count + len(part.numbers)
-            if probes >= _PROBES_A_BATCH or count >= most:
-                yield _join(parts, len(space.vectors))
+            if probes >= (_PROBES_TO_SHARE if pooled else _PROBES_A_BATCH) or count >= most:
+                yield _join(parts, len(space.vectors), wrong)
                 parts, probes, count = [], 0, 0
-        first += len(relation)
     if parts:
-        yield _join(parts, len(space.vectors))
+        yield _join(parts, len(space.vectors), wrong)
 
 
-def _ask(relation: Relation, first: int, space: Space, solver: Solver | Scoring, most: int) -> Iterator:
+def _ways(analogies: AnalogySet, space: Space, wrong: bool) -> Iterator[list[_Way]]:
+    relations = analogies.relations
+    stand_ins = wrong_pairs(analogies, space.row >= 0) if wrong else [None] * len(relations)
+    for number, (relation, drawn) in enumerate(zip(relations, stand_ins, strict=True)):
+        first = int(analogies.starts[number])
+        ways = [_Way(first, relation.pairs.astype(np.int64), np.full(len(relation.pairs), number))]
+        if drawn is not None:
+            given = np.array([relations[source].pairs[row] for source, row in drawn.tolist()], np.int64)
+            ways.append(_Way(first + len(analogies), given, drawn[:, 0]))
+        yield ways
+
+
+def _ask(
+    analogies: AnalogySet,
+    relation: Relation,
+    ways: list[_Way],
+    space: Space,
+    solver: Solver | Scoring,
+    most: int,
+) -> Iterator[_Part]:
     rows = space.row[relation.pairs]  # (pairs, 2)
     accepted, pair = Ragged.of(relation.accepted).gather(np.arange(len(rows)))
     answer_rows, which = space.variants.gather(accepted)
     answers = Ragged(np.searchsorted(pair[which], np.arange(len(rows) + 1)), answer_rows)
 
     left, right = relation.questions.T
-    whole = rows.min(axis=1) >= 0
-    known = np.flatnonzero(whole[left] & (rows[right, 0] >= 0) & (np.diff(answers.starts)[right] > 0))
-    if not len(known):
-        return
-    terms, term_of = np.unique(rows, return_inverse=True)
-    vectors = space.vectors[terms].astype(np.float64) if solver.raw else unit(space.vectors[terms])
-    term_of, drawn = term_of.reshape(-1, 2), _drawn(space, relation, solver.drawn)
+    known = (rows.min(axis=1) >= 0)[left] & (rows[right, 0] >= 0) & (np.diff(answers.starts)[right] > 0)
+    drawn = _drawn(space, relation, solver.drawn)
+    for way in ways:
+        given = space.row[way.given]
+        askable = np.flatnonzero(known & (given.min(axis=1) >= 0)[left])
+        terms, term_of = np.unique([*given.T, rows[:, 0]], return_inverse=True)
+        vectors, term_of = _shown(space, solver, terms), term_of.reshape(3, -1)
+        for group, examples in _with_examples(analogies, relation, way, askable, space, solver):
+            for start in range(0, len(group), most):
+                asked = group[start : start + most]
+                premises = np.stack([*term_of[:2, left[asked]], term_of[2, right[asked]]])
+                shown, abc = np.unique(premises, return_inverse=True)
+                a, b, c = abc.reshape(3, -1)
+                if isinstance(solver, Scoring):
+                    scorer = partial(solver.checked, vectors[premises], examples)
+                    probes = solver.probes(len(asked), vectors.shape[1])
+                else:
+                    scorer, probes = None, solver.probe(Premises(vectors[shown], a, b, c, examples, drawn))
+                _check(probes, len(asked), vectors.shape[1])
+                texts = [*way.given[left[asked]].T, relation.pairs[right[asked], 0]]
+                texts += [] if way is ways[0] else [*relation.pairs[left[asked]].T]
+                roles = dict(zip(PREMISES, map(space.variants.gather, texts), strict=False))
+                yield _Part(way.first + asked, probes, roles | {ANSWER: answers.gather(right[asked])}, scorer)
 
-    for group, examples in _with_examples(solver.examples, known, right, term_of, whole, vectors):
-        for start in range(0, len(group), most):
-            asked = group[start : start + most]
-            premises = np.stack([*term_of[left[asked]].T, term_of[right[asked], 0]])
-            shown, abc = np.unique(premises, return_inverse=True)
-            a, b, c = abc.reshape(3, -1)
-            if isinstance(solver, Scoring):
-                scorer = partial(solver.checked, vectors[premises], examples)
-                probes = solver.probes(len(asked), vectors.shape[1])
-            else:
-                scorer, probes = None, solver.probe(Premises(vectors[shown], a, b, c, examples, drawn))
-            _check(probes, len(asked), vectors.shape[1])
-            roles = [space.variants.gather(texts) for texts in relation.quadruples[asked, :3].T]
-            yield _Part(first + asked, probes, [*roles, answers.gather(right[asked])], scorer)
+
+def _shown(space: Space, solver: Solver | Scoring, rows: Rows) -> Matrix:
+    return space.vectors[rows].astype(np.float64) if solver.raw else unit(space.vectors[rows])
 
 
 def _drawn(space: Space, relation: Relation, count: int) -> Matrix:
@@ -109,19 +148,30 @@ def _drawn(space: Space, relation: Relation, count: int) -> Matrix:
 
 
 def _with_examples(
-    wanted: Examples, known: Rows, right: Rows, term_of: Rows, whole: NDArray[np.bool_], vectors: Matrix
+    analogies: AnalogySet, relation: Relation, way: _Way, asked: Rows, space: Space, solver: Solver | Scoring
 ) -> Iterator[tuple[Rows, Matrix]]:
     """Groups of analogies, each with the pairs that the solver may fit on for it."""
-    if wanted == "none":
-        yield known, vectors[term_of[:0]]
+    if solver.examples == "none":
+        yield asked, np.empty((0, 2, space.vectors.shape[1]))
         return
-    unique = np.unique(term_of[whole], axis=0)
-    if wanted == "all":
-        yield known, vectors[unique]
-        return
-    known = known[np.argsort(right[known], kind="stable")]
-    for group in np.split(known, np.flatnonzero(np.diff(right[known])) + 1):
-        yield group, vectors[unique[(unique != term_of[right[group[0]]]).any(axis=1)]]
+    left, right = relation.questions.T
+    for source, own in _grouped(asked, way.source[left[asked]]):
+        pairs = space.row[analogies.relations[source].pairs]
+        pairs = np.unique(pairs[pairs.min(axis=1) >= 0], axis=0)
+        examples = _shown(space, solver, pairs)
+        if solver.examples == "all":
+            yield own, examples
+            continue
+        places = {(c, d): place for place, (c, d) in enumerate(pairs.tolist())}
+        held_out = np.array([places.get((c, d), -1) for c, d in space.row[relation.pairs].tolist()])
+        for place, group in _grouped(own, held_out[right[own]]):
+            yield group, examples[np.arange(len(pairs)) != place]
+
+
+def _grouped(values: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False)
 
 
 def _check(probes: Probes, analogies: int, width: int) -> None:
@@ -134,12 +184,12 @@ def _check(probes: Probes, analogies: int, width: int) -> None:
         raise AnalogonError("The solver returned NaN or infinity.")
 
 
-def _join(parts: Sequence[_Part], candidates: int) -> Batch:
+def _join(parts: Sequence[_Part], candidates: int, may_repeat: bool) -> Batch:
     firsts = np.cumsum([0, *(len(part.numbers) for part in parts)])
     listed = [
         ((first + owner) * candidates + rows, np.full(len(rows), bit))
         for first, part in zip(firsts, parts, strict=False)
-        for bit, (rows, owner) in zip((A, B, C, ANSWER), part.roles, strict=True)
+        for bit, (rows, owner) in part.roles.items()
     ]
     codes, bits = map(np.concatenate, zip(*listed, strict=True))
     order = np.argsort(codes, kind="stable")
@@ -147,7 +197,24 @@ def _join(parts: Sequence[_Part], candidates: int) -> Batch:
     analogy, candidate = np.divmod(codes[order][starts], candidates)
     numbers = np.concatenate([part.numbers for part in parts])
     queries, scorers = _queries([part.probes for part in parts]), [p.scorer for p in parts if p.scorer]
+    queries = _without_repeats(queries) if may_repeat and not scorers else queries
     return Batch(numbers, queries, analogy, candidate, np.bitwise_or.reduceat(bits[order], starts), scorers)
+
+
+def _without_repeats(queries: Queries) -> Queries:
+    """Each distinct probe once, so that its products with the candidates are made once."""
+    bias = np.full(len(queries.probes), np.inf)
+    if queries.formula == Formula.LIKELY:
+        bias[queries.rows[:, 0]] = queries.coefficients[:, 0]
+    weights = [row.tobytes() for row in queries.squared_weights]
+    first: dict[tuple, int] = {}
+    keys = zip(
+        map(np.ndarray.tobytes, queries.probes), queries.weighting.tolist(), bias.tolist(), strict=True
+    )
+    same = [first.setdefault((probe, weights[w], k), at) for at, (probe, w, k) in enumerate(keys)]
+    kept, place = np.unique(same, return_inverse=True)
+    rows = place[queries.rows].astype(np.int32)
+    return queries._replace(probes=queries.probes[kept], rows=rows, weighting=queries.weighting[kept])
 
 
 def _queries(parts: Sequence[Probes]) -> Queries:

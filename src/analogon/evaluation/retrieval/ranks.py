@@ -12,8 +12,8 @@ from analogon.data.analogies import AnalogySet
 from analogon.errors import AnalogonError
 from analogon.evaluation.retrieval import counting
 from analogon.evaluation.retrieval.counting import BLOCK, count_block, same_vectors, score_exactly
-from analogon.evaluation.retrieval.outcomes import SAME_SCORE, SAME_VECTOR, TOP, Ranks
-from analogon.evaluation.retrieval.queries import ANSWER, A, B, Batch, C, batches
+from analogon.evaluation.retrieval.outcomes import SAME_SCORE, SAME_VECTOR, TOP, Control, Ranks
+from analogon.evaluation.retrieval.queries import ANSWER, PREMISES, Batch, batches
 from analogon.evaluation.retrieval.space import Rows, Space
 from analogon.progress import progress
 from analogon.solvers.protocol import Formula, Matrix, Scoring, Solver, unit
@@ -23,6 +23,7 @@ type Vectors = NDArray[np.float32]
 
 # Where more candidates than this share need a pass over their vectors, products in float64 are faster.
 _CROWDED, _FEW = 1 / 200, 50_000
+_LARGE = 20_000  # candidates: from here on, the products are most of the work
 
 
 class Originals(NamedTuple):
@@ -53,6 +54,7 @@ class _Tally(NamedTuple):
     skip: Rows  # rows that have a role; each count passes over skip[skip_from:skip_to]
     skip_from: Rows
     skip_to: Rows
+    is_brief: NDArray[np.bool_]  # whether it may stop at the first rival that counts
     above: NDArray[np.int32]
     tied: NDArray[np.int32]
     top: NDArray[np.int32]
@@ -66,25 +68,35 @@ def rank(
     distractors: Vectors | None = None,
     kept: int = TOP,
     originals: Originals | None = None,
+    control: Control | None = None,
 ) -> Ranks:
-    """Each answer against the real candidates in `space` or, if they are given, against `distractors`."""
+    """Each answer against the real candidates in `space` or, if they are given, against `distractors`.
+
+    With a `control` there are twice as many rows, which `Ranks.halves` takes apart.
+    """
     items = _read_only(space.vectors)
     pool = None if distractors is None else _read_only(distractors)
     if pool is not None and len(pool) and pool.shape[1] != items.shape[1]:
         raise AnalogonError(f"The encoder gave vectors of width {items.shape[1]} and of {pool.shape[1]}.")
-    ranks = Ranks.empty(len(analogies), kept)
+    size, wrong = len(analogies) * (2 if control else 1), bool(control)
+    ranks = Ranks.empty(size, kept, len(PREMISES) if control else 3)
+    in_full = len(analogies) if control == "hits" else size
     # Each thread does its own products and its own counting: BLAS's idle threads would spin beside them.
     blas = ThreadpoolController().select(user_api="blas")
     threads = max((library["num_threads"] for library in blas.info()), default=1)
     threads = 1 if isinstance(solver, Scoring) else threads  # a user's object may keep state
+    # Only probes that are made from a pair alone recur in other relations.
+    pooled = wrong and isinstance(solver, Solver) and solver.examples == "none"
+    pooled &= len(items if pool is None else pool) >= _LARGE
+    most = size // (threads if pooled else 2 * threads) + 1
     running: deque[Future[int]] = deque()
     with (
         blas.limit(limits=1 if threads > 1 else None),
         ThreadPoolExecutor(threads) as workers,
-        progress("Ranking", len(analogies), "analogies") as bar,
+        progress("Ranking", size, "analogies") as bar,
     ):
-        for batch in batches(analogies, space, solver, most=len(analogies) // (2 * threads) + 1):
-            running.append(workers.submit(_rank_batch, batch, items, pool, originals, ranks))
+        for batch in batches(analogies, space, solver, most, wrong, pooled):
+            running.append(workers.submit(_rank_batch, batch, items, pool, originals, ranks, in_full))
             if len(running) > 2 * threads:
                 bar.update(running.popleft().result())
         for batch_size in running:
@@ -100,8 +112,14 @@ def _read_only(vectors: Vectors) -> Vectors:
 
 
 def _rank_batch(
-    batch: Batch, items: Vectors, distractors: Vectors | None, originals: Originals | None, ranks: Ranks
+    batch: Batch,
+    items: Vectors,
+    distractors: Vectors | None,
+    originals: Originals | None,
+    ranks: Ranks,
+    in_full: int,
 ) -> int:
+    """Of the analogies from number `in_full` on, it finds just whether any candidate beats or ties the answer."""
     numbers, size, real = batch.numbers, len(batch.numbers), distractors is None
     scores = _score_roles(batch, items, ranks)
     without, with_premises = ranks.answer_score[numbers].T
@@ -119,11 +137,13 @@ def _rank_batch(
         own = _read_only(originals.items if originals.distractors is None else originals.distractors)
         stretch *= originals.gain / max(_answers(items, rows).length.min(), SAME_VECTOR)
     starts = np.searchsorted(batch.analogy, np.arange(size + 1))
+    is_brief = numbers[analogy] >= in_full
     for precise in (True,) if batch.scorers else (False, True):
         blank = Ranks.empty(len(analogy), ranks.top.shape[1])
         above, tied = np.zeros((2, len(analogy)), np.int32)
         skips = batch.candidate, starts[analogy], starts[analogy + real]
-        tally = _Tally(analogy, bars, answers, *skips, above, tied, blank.top, blank.top_score)
+        blank.top_score[is_brief] = np.inf  # which no candidate displaces
+        tally = _Tally(analogy, bars, answers, *skips, is_brief, above, tied, blank.top, blank.top_score)
         # Rounding errors add up like a random walk over the width; this is over six times their spread.
         rounding = 2 * SAME_SCORE if precise else 1e-7 * (np.sqrt(items.shape[1]) + 8)
         bounds = _Bounds(rounding, rounding + SAME_VECTOR * stretch, precise)
@@ -133,6 +153,7 @@ def _rank_batch(
 
     for counts, into in ((above, ranks.above), (tied, ranks.tied)):
         into[numbers], into[numbers[twice], 0] = counts[:size, None], counts[size:]
+    tally.top_score[is_brief] = -np.inf
     top, top_score = tally.top[:size], tally.top_score[:size]
     # Whether a premise or a rival comes first is not left to rounding.
     premises = ranks.premise_score[numbers].clip(min=-1e9)
@@ -212,7 +233,7 @@ def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> Matrix:
 
     for side, eligible in enumerate((batch.role == ANSWER, batch.role >= ANSWER)):
         ranks.answer[batch.numbers, side], ranks.answer_score[batch.numbers, side], _ = best(eligible)
-    for column, bit in enumerate((A, B, C)):
+    for column, bit in enumerate(PREMISES[: ranks.premises.shape[1]]):
         ranks.premises[batch.numbers, column], score, role = best(batch.role & bit > 0)
         ranks.premise_score[batch.numbers, column] = np.where(role & (ANSWER | bit - 1), -np.inf, score)
     return scores
