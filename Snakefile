@@ -14,6 +14,7 @@ include: "workflow/rules/embedding.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/retrieval.smk"
 include: "workflow/rules/generation.smk"
+include: "workflow/rules/choice.smk"
 include: "workflow/rules/tables.smk"
 
 

@@ -3,22 +3,19 @@
 A distractor begins as its source does, so texts are read as a tree in which a shared beginning is read once.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-lazy import torch
 
 from analogon.encoders.protocol import EncoderKind
 from analogon.errors import AnalogonError
 from analogon.kinds import Place, Source
 lazy from analogon.encoders.equal_length import Tokens, token_limit
 lazy from analogon.models.language import load_language_model
-lazy from analogon.models.onednn import OneDnnLinear
-lazy from analogon.models.placement import any_shape, choose_device
-lazy from analogon.models.threads import SHORT, may_share, side_by_side
+lazy from analogon.models.placement import choose_device
+lazy from analogon.models.trees import Trees
 
 
 class Likelihood:
@@ -31,24 +28,15 @@ class Likelihood:
         self.newline = tokenizer.encode("\n", add_special_tokens=False)[-1:]
         self.truncated = 0
         self.on_progress: Callable[[int], object] = lambda texts: None
-        # A tree's mask would override a sliding window, so no tree is larger than one.
-        nodes = 256 if model.device.type == "cpu" else 2048
-        config = model.config.get_text_config()
-        window = getattr(config, "sliding_window", None) or getattr(config, "window_size", None) or nodes
-        self._nodes = min(nodes, window, self.limit) if self._reads_trees() else 0
-        self.shared = False
-        self.shared, self.truncated = may_share(model, self.encode), 0
+        self._trees = Trees(model, lambda text: self._line(tokenizer(text).input_ids), self.limit)
+        self.truncated = 0
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
         lines = list(map(self._line, self.tokenizer(texts, verbose=False)["input_ids"]))
         found: dict[Tokens, float] = {}
-        trees = list(_trees(sorted(set(lines)), self._nodes))
-        shared = self.shared and max(map(len, lines)) <= SHORT
-        read = side_by_side(self._read, trees, len(trees) if shared else 1)
-        with any_shape():
-            for tree, values in zip(trees, read, strict=True):
-                found.update(zip(tree, values, strict=True))
-                self.on_progress(len(tree))
+        for tree in self._trees.read(lines):
+            found |= tree
+            self.on_progress(len(tree))
         return np.array([(found[line], len(line) - 1) for line in lines], np.float32)
 
     def _line(self, tokens: list[int]) -> Tokens:
@@ -56,44 +44,6 @@ class Likelihood:
         line = (*start, *tokens, *self.newline)
         self.truncated += len(line) > self.limit
         return line[: self.limit]
-
-    def _read(self, lines: Sequence[Tokens]) -> list[float]:
-        nodes: dict[Tokens, int] = {}
-        paths = [[nodes.setdefault(line[:n], len(nodes)) for n in range(1, len(line))] for line in lines]
-        inputs = {"input_ids": torch.tensor([[node[-1] for node in nodes]])}
-        if len(lines) > 1:
-            apart = np.ones((len(nodes), len(nodes)), bool)
-            for path in paths:
-                apart[np.ix_(path, path)] = ~np.tri(len(path), dtype=bool)
-            inputs["attention_mask"] = torch.from_numpy(apart)[None, None] * torch.finfo().min
-            inputs["position_ids"] = torch.tensor([[len(node) - 1 for node in nodes]])
-        with torch.inference_mode(), OneDnnLinear():
-            placed = {name: each.to(self.model.device) for name, each in inputs.items()}
-            scores = self.model(**placed, use_cache=False).logits[0].log_softmax(dim=1)
-        steps = scores[[n for path in paths for n in path], [token for line in lines for token in line[1:]]]
-        return [each.sum().item() for each in steps.cpu().split(list(map(len, paths)))]
-
-    def _reads_trees(self) -> bool:
-        """Recurrent and convolutional layers ignore the mask, and some models refuse it or the positions."""
-        lines = [self._line(self.tokenizer(text).input_ids) for text in ("I saw a cat", "I was here")]
-        alone = [self._read([line])[0] for line in lines]
-        with suppress(RuntimeError, ValueError, TypeError, IndexError):
-            return np.allclose(self._read(lines), alone, rtol=0, atol=1e-3)
-        return False
-
-
-def _trees(lines: Sequence[Tokens], most: int) -> Iterator[list[Tokens]]:
-    """Runs of lines with at most `most` distinct beginnings, or of one line."""
-    tree: list[Tokens] = []
-    nodes: set[Tokens] = set()
-    for line in lines:
-        own = {line[:n] for n in range(1, len(line))}
-        if tree and len(nodes | own) > most:
-            yield tree
-            tree, nodes = [], set()
-        tree.append(line)
-        nodes |= own
-    yield tree
 
 
 class Reader(EncoderKind):

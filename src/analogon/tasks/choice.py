@@ -1,0 +1,102 @@
+"""Pick the pair that is related as a and b are, among a question's choices."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from analogon.errors import AnalogonError
+from analogon.evaluation.metrics import Metric
+from analogon.settings import about
+from analogon.solvers.protocol import Reranker
+from analogon.stages.choose import Choose
+from analogon.stages.chosen import ChosenByScorer, ChosenBySolver
+from analogon.tasks.embedded import OfEncoders
+from analogon.tasks.planner import Planner
+from analogon.tasks.task import Cell
+lazy from analogon.report import plots
+lazy from analogon.report.boards import Board
+lazy from analogon.report.leaderboards import Leaderboard
+lazy from analogon.report.tables import LEVELS, Row, Table, pivot
+
+DEFAULT_SOLVER = "pairdistance"
+
+
+class Choice(OfEncoders):
+    name = "choice"
+    command = "choose"
+    heading = "Multiple choice"
+    systems = ("scorers", "encoders", "solvers")
+    sweep_only = ("choose", "vocabulary")
+    alone = {"choose": True}
+    ranked_by = ("accuracy", "mrr")
+    unit = "questions"
+    baseline = "nearest-c"
+    answer_columns = ("top1",)
+    metrics = (
+        Metric("n"),
+        Metric("correct"),
+        Metric("accuracy", "Accuracy"),
+        Metric("accuracy_low"),
+        Metric("accuracy_high"),
+        Metric("chance", "Chance"),
+        Metric("wrong_pair", "Wrong pair"),
+        Metric("gap"),
+        Metric("gap_low"),
+        Metric("gap_high"),
+        Metric("gap_p"),
+        Metric("mrr", "MRR"),
+        Metric("tied", "Lost to ties", usual=0),
+        Metric("coverage", "Coverage", usual=1),
+        Metric("skipped", usual=0),
+    )
+
+    scorers: list[str] = about([], "Language models that choose: by name, or as on the command line")
+    choose: bool | None = about(
+        None, "Whether the sets are multiple choice. By default with `scorers`, or where a set is named as such"
+    )
+    solvers: list[str] | None = about(None, f"By default {DEFAULT_SOLVER}")
+    wrong_pair: bool | None = about(None, "Also score with the (a, b) of another relation. By default it does")
+
+    def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
+        self._refuse_idle_keys(planner)
+        data, controls = planner.questions(dataset), self.wrong_pair is not False
+        labels: dict = {"dataset": dataset, "scorer": "", "encoder": "", "solver": ""}
+        for name, seed in product(self.scorers, self.seeds):
+            model = planner.model("scorers", name)
+            own = seed if model.kind.is_seeded else None
+            real, control = (Choose(data, self.split, model, own or 0, each) for each in (False, True))
+            stage = ChosenByScorer(data, self.split, real, control if controls else None)
+            yield Cell(Choice, labels | {"scorer": name, "options": "", "seed": own, "saw_answer": False}, stage)
+        for each in self.embedded(planner, dataset, data) if self.encoders else ():
+            for name in self.solvers or [DEFAULT_SOLVER]:
+                solver = planner.model("solvers", name)
+                if solver.kind.recipe or isinstance(solver.kind, Reranker):
+                    raise AnalogonError(
+                        f"The solver '{name}' is fitted for retrieval, and scores no choices. Take {DEFAULT_SOLVER}, "
+                        "or the folder of a solver that is trained already."
+                    )
+                more = each.labels | {"seed": None, "saw_answer": solver.kind.examples == "all"}
+                solved = ChosenBySolver(data, self.split, each.items, solver, self.oov, controls)
+                yield Cell(Choice, labels | {"encoder": each.name, "solver": name} | more, solved)
+
+    def _refuse_idle_keys(self, planner: Planner) -> None:
+        if self.vocabulary:
+            raise AnalogonError("'vocabulary' has no effect on multiple choice: the choices are the candidates.")
+        keys = self.changed("solvers", *OfEncoders.model_fields.keys() - {"datasets", "split", "seeds"})
+        if keys and not self.encoders:
+            raise AnalogonError(f"'{min(keys)}' has no effect without an encoder. Remove it.")
+        if trained := planner.config.trained.keys() & {*self.scorers, *self.encoders}:
+            raise AnalogonError(
+                f"'{min(trained)}' cannot be trained on multiple-choice questions. Train it in another run, and "
+                "name its folder."
+            )
+
+    @classmethod
+    def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
+        scores = ("accuracy", "chance", "wrong_pair", "gap")
+        for level in LEVELS:
+            values = [(row, name, row[name]) for row in rows if row["level"] == level for name in scores]
+            yield pivot("choices", cls.heading, level, scores, values)
+
+    @classmethod
+    def figures(cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]) -> list:
+        return [plots.heat_map(board, "", "accuracy")]
