@@ -11,7 +11,6 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from snakemake.io import Resources
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from workflows import ROOT
@@ -123,7 +122,7 @@ def test_weights_in_16_bits_get_the_memory_of_float32_where_the_host_holds_them(
 def test_the_executor_takes_each_way_to_ask_for_gpus(site, with_gpu, without):
     def flags(gpus):
         given = {name: value for name, value in Site.of(site).placing(gpus).items() if value is not None}
-        job = SimpleNamespace(resources=Resources(fromdict=given))
+        job = SimpleNamespace(resources=SimpleNamespace(**given, get=given.get))
         validate_slurm_extra(job)
         return set_gres_string(job) + given.get("slurm_extra", "")
 
@@ -185,8 +184,7 @@ def test_the_paper_config_has_every_cell_of_the_papers_tables():
 def test_each_way_to_run_xxl_in_the_paper_config_plans_in_bfloat16():
     placements = []
     for line in re.findall(r"Prompted-XXL: .*", PAPER):
-        config = yaml.safe_load(PAPER)
-        config["generators"] |= yaml.safe_load(line)
+        config = yaml.safe_load(re.sub(r"(?m)^  Prompted-XXL: .*", f"  {line}", PAPER))
         (cell,) = (c for c in plan(parse_config(config)).cells if c.labels.get("generator") == "Prompted-XXL")
         assert cell.stage.inputs["shard0"].model.kind.precision == "bfloat16"
         placements.append(cell.stage.inputs["shard0"].model.kind.placement)
