@@ -12,7 +12,9 @@ class Stem(NamedTuple):
 
 
 def own_stems(chosen: ChoiceSet) -> dict[int, Stem]:
-    owners = [number for number, relation in enumerate(chosen.analogies.relations) for _ in range(len(relation))]
+    owners = [
+        number for number, relation in enumerate(chosen.analogies.relations) for _ in range(len(relation))
+    ]
     return {n: Stem(q.stem, owner) for n, (q, owner) in enumerate(zip(chosen.questions, owners, strict=True))}
 
 
@@ -23,8 +25,12 @@ def wrong_stems(chosen: ChoiceSet) -> dict[int, Stem]:
     """
     analogies, found = chosen.analogies, {}
     relations = analogies.relations
-    for relation, first, drawn in zip(relations, analogies.starts.tolist(), wrong_pairs(analogies), strict=False):
-        for number, (source, row) in enumerate([] if drawn is None else drawn[relation.questions[:, 0]], first):
+    for relation, first, drawn in zip(
+        relations, analogies.starts.tolist(), wrong_pairs(analogies), strict=False
+    ):
+        for number, (source, row) in enumerate(
+            [] if drawn is None else drawn[relation.questions[:, 0]], first
+        ):
             a, b = relations[source].pairs[row].tolist()
             found[number] = Stem((a, b), int(source))
     return found

@@ -11,7 +11,9 @@ from analogon.evaluation.controls import control_columns
 from analogon.evaluation.intervals import Resampled, by_relation, groups
 from analogon.evaluation.retrieval.outcomes import SAME_SCORE
 
-type Scores = Sequence[NDArray[np.float64] | None]  # of each question's choices: the highest wins. None if unread
+type Scores = Sequence[
+    NDArray[np.float64] | None
+]  # of each question's choices: the highest wins. None if unread
 
 
 def places(chosen: ChoiceSet, scores: Scores) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:

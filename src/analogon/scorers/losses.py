@@ -112,7 +112,9 @@ class Masked(Losses):
             logits = self._logits(*map(self._tensor, zip(*batch, strict=True)))
             own = [(row, line, line[each[1]]) for row, each in enumerate(batch) for line in wanted[each]]
             rows, lines, tokens = map(list, zip(*own, strict=True))
-            for line, value in zip(lines, logits.log_softmax(1, torch.float32)[rows, tokens].tolist(), strict=True):
+            for line, value in zip(
+                lines, logits.log_softmax(1, torch.float32)[rows, tokens].tolist(), strict=True
+            ):
                 found[line].append(-value)
         return {(line,): float(np.mean(values)) for line, values in found.items()}
 

@@ -38,4 +38,6 @@ def _checked(given: Any, count: int) -> list[float]:
     with suppress(TypeError, ValueError):
         if (scores := np.asarray(given, np.float64)).shape == (count,) and np.isfinite(scores).all():
             return scores.tolist()
-    raise AnalogonError(f"The scorer returned {given!r:.60}, and not a finite number for each of {count} choices.")
+    raise AnalogonError(
+        f"The scorer returned {given!r:.60}, and not a finite number for each of {count} choices."
+    )

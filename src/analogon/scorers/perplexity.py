@@ -31,7 +31,9 @@ class Perplexity(Loaded):
         return choices * (length + 8) ** 2
 
     def load(self, place: Place) -> Scorer:
-        return load_losses(place.weights, choose_device(place.device), self.precision or "float32", self.trusted)
+        return load_losses(
+            place.weights, choose_device(place.device), self.precision or "float32", self.trusted
+        )
 
     def signature(self, place: Place) -> dict[str, Any]:
         return {"model": place.identity} | self.keyed()

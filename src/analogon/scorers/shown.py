@@ -18,6 +18,7 @@ from pydantic import PositiveInt, model_validator
 from analogon.errors import AnalogonError, listed
 from analogon.evaluation.text.letters import named_option
 from analogon.generators.plain import outputs_of
+from analogon.generators.prompt import Sort
 from analogon.generators.prompted import PromptedModel
 from analogon.generators.protocol import GeneratorKind, Premises
 from analogon.generators.registry import GENERATORS
@@ -40,7 +41,9 @@ class Shown(ScorerKind):
 
     offers, is_seeded = "options", True
     rotate: bool = about(True, "Ask with each choice under each letter. Off, it asks once, in a seeded order")
-    greedy: bool = about(True, "Take the likeliest token, instead of sampling")
+    greedy: bool | None = about(
+        None, "Take the likeliest token. By default it does, unless the model reasons"
+    )
     max_new_tokens: PositiveInt | None = about(None, "The length limit of a reply, as for a generator")
     chat: bool | None = _as_in(Server, "chat")
     _generator: Any = None
@@ -48,7 +51,7 @@ class Shown(ScorerKind):
     @model_validator(mode="after")
     def _has_generator(self) -> Self:
         given = self.changed(*type(self).model_fields.keys() - {"method", "rotate"})
-        own = self.values("model", "greedy", *given) | {"prompt": str(TEMPLATE), "separator": None}
+        own = self.values("model", *given) | {"prompt": str(TEMPLATE), "separator": None}
         self._generator = GENERATORS.parse(own)
         return self
 
@@ -80,7 +83,11 @@ class Shown(ScorerKind):
         return (choices if self.rotate else 1) * (choices * length + 60 + self.generator.limit)
 
     def load(self, place: Place) -> Showing:
-        return Showing(self.generator.load(place), self.rotate)
+        generator = self.generator
+        # To write, an encoder-decoder samples as in the SATS paper, which here would be noise.
+        if self.greedy is None and self.source and Sort.of(place.weights, self.chat) is Sort.ENCODER_DECODER:
+            generator = generator.model_copy(update={"greedy": True})
+        return Showing(generator.load(place), self.rotate)
 
     def signature(self, place: Place) -> dict[str, Any]:
         orders = "rotated" if self.rotate else "one"
@@ -99,7 +106,9 @@ class Shown(ScorerKind):
                 cut += named is None and truncated
                 unread += named is None and not truncated
         if cut:
-            note(f"{cut:,} of {total:,} replies were cut off before they named an option. Raise max_new_tokens.")
+            note(
+                f"{cut:,} of {total:,} replies were cut off before they named an option. Raise max_new_tokens."
+            )
         if unread:
             note(f"{unread:,} of {total:,} replies name no single option, and count for none.")
         return every

@@ -25,7 +25,10 @@ _CHOICES = 5  # of a question, for a guess at the cost
 
 
 class Choose(OfQuestions):
-    folder, version = "choose", "1"  # raise it when the same settings would give other raw results
+    folder, version = (
+        "choose",
+        "1",
+    )  # raise it when the same settings would give other results, or wrong pairs
     model: Model[ScorerKind]
     seed: int = 0
     is_control: bool = False  # it asks with wrong pairs
@@ -41,7 +44,9 @@ class Choose(OfQuestions):
     def cost(self, sizes: Sizes) -> Cost:
         kind = self.model.kind
         tokens = sizes.analogies * kind.tokens(_CHOICES, sizes.tokens_an_analogy)
-        return Cost(2 * sizes.parameters * tokens, precision=self.recipe["settings"].get("precision"), copies=2)
+        return Cost(
+            2 * sizes.parameters * tokens, precision=self.recipe["settings"].get("precision"), copies=2
+        )
 
     def build(self, job: Job) -> Facts:
         kind, asked = self.model.kind, dict(self._asked(self.questions(job)))
@@ -85,7 +90,9 @@ class Choose(OfQuestions):
         except RuntimeError as error:
             if not isinstance(error, getattr(sys.modules.get("torch"), "OutOfMemoryError", ())):
                 raise
-            raise AnalogonError("The model does not fit in GPU memory. Set 'precision' to bfloat16.") from error
+            raise AnalogonError(
+                "The model does not fit in GPU memory. Set 'precision' to bfloat16."
+            ) from error
         (draft := job.work / f"{job.out.name}.draft").write_text(json.dumps(raws))
         draft.replace(path)
         return raws

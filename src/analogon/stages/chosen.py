@@ -26,14 +26,18 @@ lazy from analogon.evaluation.retrieval.among_choices import solver_scores
 class Chosen(OfQuestions):
     folder, is_short = "cell", True
 
-    def write(self, job: Job, scores: Scores, controls: Scores | None, sign: int = 1, oov: str = "miss") -> Facts:
+    def write(
+        self, job: Job, scores: Scores, controls: Scores | None, sign: int = 1, oov: str = "miss"
+    ) -> Facts:
         """`sign` is -1 where the scores are the negatives of those to show."""
         chosen, whole = self.questions(job), self.data.load(job)
         rank, tied = places(chosen, scores)
         counted, wrong = (rank > 0) | (oov == "miss"), np.full(len(chosen), np.nan)
         if controls is not None:
             has, (wrong_rank, _) = list(wrong_stems(chosen)), places(chosen, controls)
-            wrong[has] = np.where(counted & ((wrong_rank > 0) | (oov == "miss")), wrong_rank == 1, np.nan)[has]
+            wrong[has] = np.where(counted & ((wrong_rank > 0) | (oov == "miss")), wrong_rank == 1, np.nan)[
+                has
+            ]
             if len(has) < len(chosen):
                 note(
                     f"{len(chosen) - len(has):,} of {len(chosen):,} questions have no wrong_pair control, since their "
@@ -41,7 +45,9 @@ class Chosen(OfQuestions):
                 )
         split = whole.resolve_split(self.split)
         rows = [{"split": split} | row for row in choice_rows(chosen, rank, tied, counted, wrong)]
-        types = {name: pa.float64() for name in rows[0]} | dict.fromkeys(("split", "level", "group"), pa.string())
+        types = {name: pa.float64() for name in rows[0]} | dict.fromkeys(
+            ("split", "level", "group"), pa.string()
+        )
         schema = pa.schema(types | dict.fromkeys(("n", "correct", "skipped"), pa.int64()))
         pq.write_table(pa.Table.from_pylist(rows, schema), job.out / "rows.parquet")
         shown = [None if own is None else sign * own for own in scores]
@@ -69,7 +75,9 @@ class ChosenByScorer(Chosen):
         sign, scores = -1 if self.real.model.kind.lowest_wins else 1, self._scores(job, self.real, chosen)
         if self.control:
             with taking_notes() as notes:
-                controls = [own if own is None else sign * own for own in self._scores(job, self.control, chosen)]
+                controls = [
+                    own if own is None else sign * own for own in self._scores(job, self.control, chosen)
+                ]
             for line in notes:
                 note(f"With wrong pairs, {line}")
         return self.write(job, [own if own is None else sign * own for own in scores], controls, sign)
@@ -107,13 +115,19 @@ class ChosenBySolver(Chosen):
             raise nothing_known("question", items.facts.get("lacking", ""))
         if unread:
             fate = "are skipped" if self.oov == "skip" else "count as wrong"
-            note(f"{unread:,} of {len(chosen):,} questions have a text that the encoder cannot read, and {fate}.")
+            note(
+                f"{unread:,} of {len(chosen):,} questions have a text that the encoder cannot read, and {fate}."
+            )
             note(items.facts.get("lacking", ""))
         read = [q for q, own in zip(chosen.questions, scores, strict=True) if own is not None]
         if partly := sum((known[[q.stem, *q.choices]] == Known.PARTLY).any() for q in read):
-            note(f"{partly:,} of {len(chosen):,} questions are scored though the encoder reads part of a text.")
+            note(
+                f"{partly:,} of {len(chosen):,} questions are scored though the encoder reads part of a text."
+            )
         self.items.note_cut(job, "texts")
-        controls = solver_scores(chosen, wrong_stems(chosen), space, vectors, solver) if self.wrong_pair else None
+        controls = (
+            solver_scores(chosen, wrong_stems(chosen), space, vectors, solver) if self.wrong_pair else None
+        )
         facts = self.write(job, scores, controls, oov=self.oov)
         facts["signature"] |= kind.signature(place)
         return facts | {"labels": {"saw_answer": solver.examples == "all"}}

@@ -23,7 +23,11 @@ class Questions(Data):
         return self.save(chosen.analogies, job)
 
     def _choices(self) -> ChoiceSet:
-        return read_choices(self.file.path, self.columns) if self.file else named_choices.read_named_choices(self.title)
+        return (
+            read_choices(self.file.path, self.columns)
+            if self.file
+            else named_choices.read_named_choices(self.title)
+        )
 
 
 class OfQuestions(OfSplit):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from analogon.errors import AnalogonError
-from analogon.evaluation.metrics import Metric
+from analogon.evaluation.metrics import CONTROL_METRICS, CONTROLS, Metric
 from analogon.settings import about
 from analogon.solvers.protocol import Reranker
 from analogon.stages.choose import Choose
@@ -38,11 +38,7 @@ class Choice(OfEncoders):
         Metric("accuracy_low"),
         Metric("accuracy_high"),
         Metric("chance", "Chance"),
-        Metric("wrong_pair", "Wrong pair"),
-        Metric("gap"),
-        Metric("gap_low"),
-        Metric("gap_high"),
-        Metric("gap_p"),
+        *(each for each in CONTROL_METRICS if each.name in CONTROLS),
         Metric("mrr", "MRR"),
         Metric("tied", "Lost to ties", usual=0),
         Metric("coverage", "Coverage", usual=1),
@@ -51,10 +47,13 @@ class Choice(OfEncoders):
 
     scorers: list[str] = about([], "Language models that choose: by name, or as on the command line")
     choose: bool | None = about(
-        None, "Whether the sets are multiple choice. By default with `scorers`, or where a set is named as such"
+        None,
+        "Whether the sets are multiple choice. By default with `scorers`, or where a set is named as such",
     )
     solvers: list[str] | None = about(None, f"By default {DEFAULT_SOLVER}")
-    wrong_pair: bool | None = about(None, "Also score with the (a, b) of another relation. By default it does")
+    wrong_pair: bool | None = about(
+        None, "Also score with the (a, b) of another relation. By default it does"
+    )
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
         self._refuse_idle_keys(planner)
@@ -65,7 +64,9 @@ class Choice(OfEncoders):
             own = seed if model.kind.is_seeded else None
             real, control = (Choose(data, self.split, model, own or 0, each) for each in (False, True))
             stage = ChosenByScorer(data, self.split, real, control if controls else None)
-            yield Cell(Choice, labels | {"scorer": name, "options": "", "seed": own, "saw_answer": False}, stage)
+            yield Cell(
+                Choice, labels | {"scorer": name, "options": "", "seed": own, "saw_answer": False}, stage
+            )
         for each in self.embedded(planner, dataset, data) if self.encoders else ():
             for name in self.solvers or [DEFAULT_SOLVER]:
                 solver = planner.model("solvers", name)
@@ -80,7 +81,9 @@ class Choice(OfEncoders):
 
     def _refuse_idle_keys(self, planner: Planner) -> None:
         if self.vocabulary:
-            raise AnalogonError("'vocabulary' has no effect on multiple choice: the choices are the candidates.")
+            raise AnalogonError(
+                "'vocabulary' has no effect on multiple choice: the choices are the candidates."
+            )
         keys = self.changed("solvers", *OfEncoders.model_fields.keys() - {"datasets", "split", "seeds"})
         if keys and not self.encoders:
             raise AnalogonError(f"'{min(keys)}' has no effect without an encoder. Remove it.")

@@ -9,13 +9,15 @@ from analogon.evaluation.text.answers import without_reasoning
 _DRESS = re.compile(r"[*_`\"“”$#>]|\\(?:text|mathrm|mathbf)\w*|\\[()]")
 _ALONE = re.compile(r"\W*([A-Za-z])\W*")
 # Before a word, a capital may be the article or the pronoun.
-_LETTER = r"([A-Z])(?![\w'’-])(?!(?<=[AI]) (?!is\b|because\b|since\b|as\b)[a-z])(?!\)? ?(?:,|/|or|and) ?\(?[A-Z]\b)"
+_LETTER = (
+    r"([A-Z])(?![\w'’-])(?!(?<=[AI]) (?!is\b|because\b|since\b|as\b)[a-z])(?!\)? ?(?:,|/|or|and) ?\(?[A-Z]\b)"
+)
 _DECLARED = re.compile(
     rf"(?i:\\boxed|\b(?:answer|(?:best|correct|right) (?:option|choice|match)|choose|pick)\b(?: is| would be)?)"
     rf"[\s:：=({{\[-]*(?i:(?:option|choice) \(?)?{_LETTER}"
 )
 _OPENING = re.compile(rf"^[^\w\n]*(?i:(?:option|choice) \(?)?{_LETTER}", re.MULTILINE)
-_MENTIONED = re.compile(r"(?<![\w'’-])([B-HJ-Z]|[AI](?! [a-z]))(?![\w'’-])")
+_MENTIONED = re.compile(r"(?<![\w'’-])([B-HJ-Z]|[AI](?! (?!or |and )[a-z]))(?![\w'’-])")
 
 
 def named_option(reply: str, options: Sequence[tuple[str, str]], is_cut: bool = False) -> int | None:
