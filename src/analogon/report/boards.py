@@ -13,11 +13,11 @@ from analogon.data.analogies import AnalogySet
 from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, COMMON_POOL
 from analogon.report.formats import plain
 from analogon.report.results import CellFiles, Like, Reported, Results
-from analogon.report.tables import SEEDS_NOTE, Row, marked, notes_for
+from analogon.report.tables import MARKS, SEEDS_NOTE, Row, marked, notes_for
 
 SHOWN = 40  # systems in a plot, or in the example browser
 
-_BOARD, _ENTRY = ("dataset", "split", "options"), ("encoder", "generator", "solver", "candidates")
+_BOARD, _ENTRY = ("dataset", "split", "options"), ("encoder", "generator", "solver", "prompt", "candidates")
 _WITHOUT_DISTRACTORS = {"distractors": "neither", "both": "premises"}
 
 
@@ -40,11 +40,16 @@ class Entry:
     def names(self) -> dict[str, str]:
         """The encoder and the solver, or the generator, with their marks."""
         row = marked(self.rows["overall", "all"][0] if self.rows else dict(self.cell.labels))
-        return {name: row[name] for name in ("encoder", "solver", "generator") if name in row}
+        return {name: row[name] for name in ("encoder", "solver", "generator", "prompt") if row.get(name)}
 
     @property
     def name(self) -> str:
         return " · ".join(self.names.values())
+
+    @property
+    def bare_name(self) -> tuple[str, ...]:
+        """Its parts without their marks, which a cell that did not finish may lack."""
+        return tuple(name.rstrip("".join(MARKS)) for name in self.names.values())
 
     @property
     def label(self) -> str:

@@ -48,6 +48,12 @@ class Leaderboard:
         return next((line for line in self.lines if line.rank and line.entry.is_baseline), None)
 
     @property
+    def not_run(self) -> list[Entry]:
+        """An entry of each system that the board has only on other candidate sets."""
+        here = {line.entry.bare_name for line in self.lines}
+        return list({e.bare_name: e for e in self.board.entries if e.bare_name not in here}.values())
+
+    @property
     def lowest_ceiling(self) -> float | None:
         return min(filter(None, (line.entry.mean("ceiling") for line in self.lines)), default=None)
 
@@ -70,7 +76,8 @@ def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
         scores = (score, f"{score}_low", f"{score}_high", "ceiling")
         lines = [(_place(each) | line.entry.names, line) for each in own for line in each.lines]
         rows = [labels | _scores(line, scores, score) for labels, line in lines]
-        labels = tuple(name for name in lines[0][0] if any(row[name] for row in rows))
+        labels = tuple({name: None for own, _ in lines for name in own if any(row.get(name) for row in rows)})
+        rows = [dict.fromkeys(labels, "") | row for row in rows]
         test = "beats_next: a paired test at 95%, with Holm's correction over a leaderboard's neighbours."
         notes = (*notes_on([line.entry for _, line in lines]), test)
         title = f"{task.scores()[score]} with 95% intervals"

@@ -83,8 +83,13 @@ def published_table(boards: Sequence[Board]) -> Table:
 
 def content(analogies: AnalogySet) -> str:
     """A digest of the candidates, and of what each relation asks. Names and the relations' order are left out."""
+    return fingerprint([sorted(map(nfc, analogies.texts)), sorted(map(json.dumps, asked_in(analogies)))])
+
+
+def asked_in(analogies: AnalogySet) -> list[list]:
+    """For each relation, its first texts, their answers, and any list of questions."""
     texts = list(map(nfc, analogies.texts))
-    relations = [
+    return [
         [
             [texts[first] for first in r.pairs[:, 0].tolist()],
             [[texts[answer] for answer in accepted] for accepted in r.accepted],
@@ -92,7 +97,6 @@ def content(analogies: AnalogySet) -> str:
         ]
         for r in analogies.relations
     ]
-    return fingerprint([sorted(texts), sorted(map(json.dumps, relations))])
 
 
 def _retrieval(entry: Entry, known: str) -> Iterator[Figure]:
@@ -125,7 +129,8 @@ def _generation(entry: Entry, known: str) -> Iterator[Figure]:
 def _plain_encoder(cell: CellFiles) -> str:
     """The hub's name of an encoder that is read with no prompt and no folding of case."""
     model = cell.signature["encoder"].partition("@")[0]
-    if "prompt" in cell.signature or cell.signature["case"] != "exact":
+    is_output = "layer" not in cell.signature and cell.signature.get("pooling") in (None, "own", "mean")
+    if not is_output or "prompt" in cell.signature or cell.signature["case"] != "exact":
         return ""
     return "google-bert/bert-base-uncased" if model == "bert-base-uncased" else model
 
@@ -144,7 +149,7 @@ def _papers_generator(cell: CellFiles) -> tuple[str, str]:
     if settings.get("sampling") != _SAMPLING or "reduced" in cell.signature:
         return nothing
     if settings["kind"] == "prompted":
-        ours = settings["template"] == prompt.read_template(prompt.DEFAULT)
+        ours = settings["template"] == prompt.read_template(prompt.NAMED["paper"]) and "shots" not in settings
         as_given = (settings["max_new_tokens"], cell.signature.get("separator")) == (200, prompt.SEPARATOR)
         return ("prompted", model) if ours and as_given else nothing
     for trained in (*_stage(cell, "train_seq2seq"), *_stage(cell, "train_end_to_end")):
@@ -164,4 +169,4 @@ def _stage(cell: CellFiles, stage: str) -> list[Upstream]:
     return [each for each in cell.upstream if each.stage == stage]
 
 
-_FIGURES = {"top1": _retrieval, "pcs": _consistency, "exact_match": _generation}
+_FIGURES = {"top1": _retrieval, "pcs": _consistency, "match": _generation}
