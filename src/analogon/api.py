@@ -4,7 +4,7 @@ import json
 import os
 from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from inspect import Parameter, signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from analogon.config.schema import Config, bad, keywords, parse_config
 from analogon.data import memory
 from analogon.data.analogies import AnalogySet
 from analogon.data.named import NAMES, read_named
+from analogon.data.public import OF_CHOICES
 from analogon.data.words import is_word, nfc
 from analogon.digests import Local
 from analogon.encoders.word_vectors import WordTable
@@ -30,10 +31,13 @@ from analogon.generators.protocol import Premises
 from analogon.report.tables import LEVELS
 from analogon.stages.data import Data
 from analogon.stages.generate import GenerateOne
+from analogon.stages.questions import Questions
 from analogon.stages.score import ScoreFile, WordNet
 from analogon.store.store import Store
+from analogon.store.stored import Stored
 from analogon.sweep.direct import default_store, finished
 from analogon.sweep.plan import Plan, labelled_rows, plan
+from analogon.tasks.choice import DEFAULT_SOLVER, Choice
 from analogon.tasks.consistency import Consistency
 from analogon.tasks.generation import Generation
 from analogon.tasks.planner import Planner
@@ -42,6 +46,9 @@ from analogon.tasks.task import Cell, Task
 lazy from analogon.data.check import oddities
 
 DEFAULT_GENERATOR = "few-shot:HuggingFaceTB/SmolLM2-360M"
+_QUESTIONS = (
+    "These are multiple-choice questions, for `analogon choose`. Each counts here with its right choice."
+)
 
 type Name = str | os.PathLike[str]
 type Set = Any  # a name, a path, or in memory: pairs, quadruples, a data frame or an Arrow table
@@ -109,6 +116,28 @@ def generate(dataset: Set, generator: Systems, *, per_analogy: bool = False, **s
         return _rows(planned.cells, per_analogy)
 
 
+@_taking(Choice)
+def choose(
+    dataset: Set,
+    scorer: Systems = None,
+    encoder: Systems = None,
+    solver: Systems = None,
+    *,
+    per_analogy: bool = False,
+    **settings: Any,
+) -> pa.Table:
+    """Accuracy on multiple-choice questions; or with `per_analogy`, each question with the scores of its choices."""
+    systems = [[] if each is None else _listed(each) for each in (scorer, encoder, solver)]
+    if not any(systems[:2]):
+        raise AnalogonError("Name a language model with --scorer, or an encoder with --encoder.")
+    with _planned(
+        Choice, dataset, [*systems[:2], systems[2] or [DEFAULT_SOLVER] * bool(systems[1])], settings
+    ) as planned:
+        if settings.get("seed") and all(cell.labels["seed"] is None for cell in planned.cells):
+            raise AnalogonError("--seed has no effect here: it orders the options that a model is shown.")
+        return _rows(planned.cells, per_analogy)
+
+
 def score(dataset: Set, predictions: Name, *, split: str | None = None, columns: Columns = None) -> pa.Table:
     """Scores of answers that were made elsewhere, and of the `copy-c` baseline if they answer the whole split."""
     settings = {"split": split, "columns": columns}
@@ -124,8 +153,9 @@ def check(dataset: Set, *, columns: Columns = None) -> pa.Table:
     """What was read from a set. The overall row's `oddities` says what is odd in it, one thing a line."""
     roles = {role: str(name) for role, name in (columns or {}).items()}
     with memory.named(dataset) as (label, path):
-        stored = default_store().get(Data.of(path, roles))
+        stored = _read(path, roles)
     analogies, rows = AnalogySet.load(stored.path), []
+    told = [_QUESTIONS] * ("choices" in stored.facts)
     for level, group, members in groups(analogies):
         relations = [analogies.relations[i] for i in members]
         texts = {text for r in relations for each in (r.pairs[:, 0].tolist(), *r.accepted) for text in each}
@@ -134,9 +164,20 @@ def check(dataset: Set, *, columns: Columns = None) -> pa.Table:
         row |= {"level": level, "group": group, "category": "" if is_all else first.category}
         row |= {"n": sum(map(len, relations)), "relations": len(relations)}
         row |= {"pairs": sum(len(relation.pairs) for relation in relations), "texts": len(texts)}
-        row["oddities"] = "\n".join(oddities(analogies, stored.notes)) if is_all else ""
+        row["oddities"] = "\n".join(oddities(analogies, [*told, *stored.notes])) if is_all else ""
         rows.append(row | {"notes": "\n".join(stored.notes), "signature": stored.signature})
     return pa.Table.from_pylist(rows)
+
+
+def _read(path: str, roles: Mapping[str, str]) -> Stored:
+    """As analogies, or else as multiple-choice questions."""
+    try:
+        return default_store().get((Questions if path in OF_CHOICES else Data).of(path, roles))
+    except AnalogonError:
+        with suppress(AnalogonError):
+            if path not in NAMES:
+                return default_store().get(Questions.of(path, roles))
+        raise
 
 
 def solve(

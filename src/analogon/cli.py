@@ -34,6 +34,7 @@ _verbs: dict[str, tuple[Any, list[Any], tuple[str, ...]]] = {}
 Dataset = Annotated[
     str, Argument(help="starter, grid, sats, google, bats, msr, costra, or a file or folder.")
 ]
+Questions = Annotated[str, Argument(help="u2, u4, google-mc, bats-mc, or a file or folder.")]
 Predictions = Annotated[str, Argument(help="A table with the columns a, b, c and answer.")]
 Pool = Annotated[str | None, Option(help="With --encoder: a file of candidates, one a line, or a named set.")]
 RunArguments = Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE OPTIONS]...")]
@@ -80,6 +81,12 @@ def pcs(dataset: Dataset, as_json: Json = False, **given: Any) -> None:
 def generate(dataset: Dataset, as_json: Json = False, **given: Any) -> None:
     """Have a language model write each answer, and score what it wrote."""
     _show("generate", [dataset], given, as_json)
+
+
+@_verb()
+def choose(dataset: Questions, as_json: Json = False, **given: Any) -> None:
+    """Pick among each question's choices, with a language model or an encoder."""
+    _show("choose", [dataset], given, as_json)
 
 
 @_verb("split", "columns")

@@ -31,9 +31,8 @@ def parameters(command: str, names: Sequence[str]) -> Iterator[Parameter]:
         kind: Any = list[str] if task else str
         about += " May repeat." * bool(task)
         yield _option(registry.noun, kind, about, None if isinstance(default, str) else default)
-    fields = {name: [_SHARED[name]] for name in (*(keywords(task) if task else ()), *names)}
-    for key in task.systems if task else ():
-        fields |= _settings(key, task)
+    fields = {name: [field] for name, field in (keywords(task) if task else {}).items()}
+    fields |= {name: [_SHARED[name]] for name in names} | (_settings(task) if task else {})
     for name, own in fields.items():
         found = list(dict.fromkeys(leaf for field in own for leaf in leaves(field.annotation)))
         choices = ", ".join(leaf for leaf in found if isinstance(leaf, str))
@@ -59,22 +58,34 @@ def arguments(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
     if distractors := {name: given.pop(option) for option, name in _DISTRACTORS.items() if option in given}:
         given = ({"candidates": "distractors"} if "file" in distractors else {}) | given
         given["distractors"] = distractors
-    for key in task.systems if task else ():
-        registry, takes = REGISTRIES[key], signature(getattr(api, command)).parameters
-        settings = _settings(key, task)
-        chosen = {name: given.pop(name) for name in settings if name in given}
-        # Some kinds take many values of a setting, and others just one.
-        chosen |= {
-            name: each[0] for name, each in chosen.items() if isinstance(each, list) and len(each) == 1
-        }
-        chosen |= {name: None for name, value in chosen.items() if value == "null"}
-        names = given.get(registry.noun) or [takes[registry.noun].default]
-        has = {name: registry.kind_of(name, chosen).model_fields for name in names}
-        for name, value in chosen.items():
-            if value != settings[name][0].default and not any(name in own for own in has.values()):
-                raise AnalogonError(f"--{name.replace('_', '-')} has no effect on {listed(names)}.")
-        own = [{setting: chosen[setting] for setting in has[name] if setting in chosen} for name in names]
-        given[registry.noun] = [{registry.key: name} | each for name, each in zip(names, own, strict=True)]
+    return _with_systems(task, given) if task else given
+
+
+def _with_systems(task: Any, given: dict[str, Any]) -> dict[str, Any]:
+    settings, takes = _settings(task), signature(getattr(api, task.command)).parameters
+    chosen = {name: given.pop(name) for name in settings if name in given}
+    # Some kinds take many values of a setting, and others just one.
+    chosen |= {name: each[0] for name, each in chosen.items() if isinstance(each, list) and len(each) == 1}
+    chosen |= {name: None for name, value in chosen.items() if value == "null"}
+    named, taken = {}, set()
+    for key in task.systems:
+        registry, offered = (
+            REGISTRIES[key],
+            {name: chosen[name] for name in _settings(task, key) if name in chosen},
+        )
+        named[key] = given.get(registry.noun) or list(filter(None, [takes[registry.noun].default]))
+        given[registry.noun] = []
+        for name in named[key]:
+            own = offered.keys() & registry.kind_of(name, offered).model_fields
+            given[registry.noun].append(
+                {registry.key: name} | {each: offered[each] for each in offered if each in own}
+            )
+            taken |= own
+    for name, value in chosen.items():
+        if value != settings[name][0].default and name not in taken:
+            names = [each for key in task.systems if name in _settings(task, key) for each in named[key]]
+            names = names or [each for own in named.values() for each in own]
+            raise AnalogonError(f"--{name.replace('_', '-')} has no effect on {listed(names) or 'its own'}.")
     return given
 
 
@@ -86,10 +97,10 @@ def leaves(annotation: Any) -> list[Any]:
     return [annotation]
 
 
-def _settings(key: str, task: Any) -> dict[str, list[FieldInfo]]:
-    """Those of a registry's kinds that words can give, unless the task has them and hands them on."""
+def _settings(task: Any, *keys: str) -> dict[str, list[FieldInfo]]:
+    """Those of its systems' kinds that words can give, unless the task has them and hands them on."""
     found = defaultdict(list)
-    for kind in REGISTRIES[key].kinds:
+    for kind in (kind for key in keys or task.systems for kind in REGISTRIES[key].kinds):
         for name, field in list(kind.model_fields.items())[1:]:
             if isinstance(field.default, str | int | float | list | None) and name not in task.model_fields:
                 found[name].append(field)

@@ -11,16 +11,19 @@ from analogon.generators.protocol import GeneratorKind
 from analogon.generators.registry import GENERATORS
 from analogon.kinds import Registry
 from analogon.models.recipes import TrainedModel
+from analogon.scorers.protocol import ScorerKind
+from analogon.scorers.registry import SCORERS
 from analogon.settings import Device, Settings, about
 from analogon.solvers.protocol import SolverKind
 from analogon.solvers.registry import SOLVERS
 
 REGISTRIES: Mapping[str, Registry[Any]]
-REGISTRIES = frozendict(encoders=ENCODERS, solvers=SOLVERS, generators=GENERATORS)
+REGISTRIES = frozendict(encoders=ENCODERS, solvers=SOLVERS, generators=GENERATORS, scorers=SCORERS)
 
 type Encoder = SerializeAsAny[Annotated[EncoderKind, PlainValidator(ENCODERS.parse)]]
 type Solver = SerializeAsAny[Annotated[SolverKind, PlainValidator(SOLVERS.parse)]]
 type Generator = SerializeAsAny[Annotated[GeneratorKind, PlainValidator(GENERATORS.parse)]]
+type Scorer = SerializeAsAny[Annotated[ScorerKind, PlainValidator(SCORERS.parse)]]
 
 
 class Dataset(Settings):
@@ -45,6 +48,7 @@ class Definitions(Settings):
     encoders: dict[str, Encoder] = about({}, "[Encoders](#encoders), by the name that the tables show")
     solvers: dict[str, Solver] = about({}, "[Solvers](#solvers), likewise")
     generators: dict[str, Generator] = about({}, "[Generators](#generators), likewise")
+    scorers: dict[str, Scorer] = about({}, "[Scorers](#scorers) of multiple choice, likewise")
     trained: dict[str, TrainedModel] = about({}, "T5 models to [train](#training), likewise")
     distractors: DistractorSettings = about(DistractorSettings(), "How [distractors](#distractors) are made")
 

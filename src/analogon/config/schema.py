@@ -1,5 +1,6 @@
 """The one schema. The config, the commands' options, the API's keywords and the reference follow from it."""
 
+import json
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,13 +11,30 @@ from pydantic import ValidationError, create_model, model_validator
 from pydantic.fields import FieldInfo
 
 from analogon.config.definitions import Dataset, Definitions
+from analogon.data.public import OF_CHOICES
 from analogon.errors import AnalogonError
 from analogon.models.server import Remote
 from analogon.settings import Settings, about
+from analogon.tasks.choice import Choice
 from analogon.tasks.registry import TASKS
 from analogon.tasks.task import Task
 
-_KEYS: Any = {name: (field.annotation, field) for task in TASKS for name, field in task.model_fields.items()}
+
+def _key(name: str) -> tuple[Any, FieldInfo]:
+    """One that tasks declare each in their own way is null by default, which leaves each its own default."""
+    own = {task.command: task.model_fields[name] for task in TASKS if name in task.model_fields}
+    first: Any = next(iter(own.values()))
+    if all(field.description == first.description for field in own.values()):
+        return first.annotation, first
+    told = (
+        f"To {command}: {field.description}"
+        + f" (by default {json.dumps(field.default)})" * (field.default is not None)
+        for command, field in own.items()
+    )
+    return first.annotation | None, about(None, ". ".join(told))
+
+
+_KEYS: Any = {name: _key(name) for task in TASKS for name in task.model_fields}
 
 
 class Sweep(create_model("Keys", __base__=Settings, **_KEYS)):  # type: ignore[misc]
@@ -26,7 +44,14 @@ class Sweep(create_model("Keys", __base__=Settings, **_KEYS)):  # type: ignore[m
     def tasks(self) -> list[Task]:
         """Those whose systems it lists, each with its own keys."""
         listed = [task for task in TASKS if getattr(self, task.systems[0])]
-        return [task.model_construct(**self.values(*task.model_fields)) for task in listed]
+        if self._is_choice:
+            listed = [Choice] if self.scorers or self.encoders else []
+        keys = [(task, self.values(*task.model_fields).items()) for task in listed]
+        return [task.model_construct(**{n: v for n, v in own if v is not None}) for task, own in keys]
+
+    @property
+    def _is_choice(self) -> bool:
+        return bool(self.choose or self.scorers) or all(name in OF_CHOICES for name in self.datasets)
 
     @property
     def idle(self) -> set[str]:
@@ -34,10 +59,16 @@ class Sweep(create_model("Keys", __base__=Settings, **_KEYS)):  # type: ignore[m
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not self.tasks or (not self.generators and self.solvers == [] and not self.pcs):
+        if self._is_choice and not self.tasks:
+            raise ValueError("multiple-choice questions need 'scorers' or 'encoders'")
+        if not self.tasks or (
+            not self.scorers and not self.generators and self.solvers == [] and not self.pcs
+        ):
             raise ValueError("there is nothing to run: list 'encoders' with 'solvers', or 'generators'")
         for key in sorted(self.idle & self.model_fields_set):
             if getattr(self, key) not in (None, []):
+                if self._is_choice:
+                    raise ValueError(f"'{key}' has no effect on multiple choice. Give it a sweep of its own")
                 owner = next(task.systems[0] for task in TASKS if key in task.model_fields)
                 raise ValueError(f"'{key}' is for {owner}, and this sweep lists none")
         return self
@@ -114,8 +145,10 @@ def _explain(problem: Any, located: bool) -> str:
     if path == ("name",):
         return "'name' may hold only letters, digits, '_', '-' and '.', and at most 100 of them."
     # A server's key that was put in the wrong place must not reach a log.
-    may_be_secret = "generators" in path or (
-        "encoders" in path and not Remote.model_fields.keys().isdisjoint(path)
+    may_be_secret = (
+        "generators" in path
+        or "scorers" in path
+        or ("encoders" in path and not Remote.model_fields.keys().isdisjoint(path))
     )
     given = "is not valid" if may_be_secret else f"is {problem['input']!r:.60}"
     return f"{place or 'the top level'} {given}. {problem['msg']}."

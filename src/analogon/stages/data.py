@@ -26,11 +26,15 @@ class Data(Stage):
         if dataset in named.NAMES:
             if columns:
                 raise AnalogonError(f"'columns' are for a file of your own, and '{dataset}' is a named set.")
-            return cls(dataset, named.content_digest(dataset), None, {})
+            return cls(dataset, cls.named_digest(dataset), None, {})
         if not (path := Path(dataset).expanduser()).exists():
             raise AnalogonError(f"{unknown('dataset', dataset, named.NAMES)} Or give a file or a folder.")
         file = Local.of(path)
         return cls("" if path.is_dir() else path.name, file.digest, file, dict(columns))
+
+    @classmethod
+    def named_digest(cls, name: str) -> str:
+        return named.content_digest(name)
 
     @property
     def slug(self) -> str:
@@ -46,7 +50,7 @@ class Data(Stage):
         return self.save(self.read(), job)
 
     def save(self, analogies: AnalogySet, job: Job) -> Facts:
-        if not self.file and named.content_digest(self.title) != self.digest:
+        if not self.file and self.named_digest(self.title) != self.digest:
             raise AnalogonError(f"'{self.title}' has changed since this run was planned. Run again.")
         analogies.save(job.out)
         chosen = "".join(f",{role}={column}" for role, column in sorted(self.columns.items()))

@@ -20,7 +20,7 @@ class Questions(Data):
 
     def build(self, job: Job) -> Facts:
         (chosen := self._choices()).save(job.out)
-        return self.save(chosen.analogies, job)
+        return self.save(chosen.analogies, job) | {"choices": sum(len(q.choices) for q in chosen.questions)}
 
     def _choices(self) -> ChoiceSet:
         return (

@@ -5,13 +5,14 @@ from itertools import product
 
 from analogon.errors import AnalogonError
 from analogon.evaluation.metrics import CONTROL_METRICS, CONTROLS, Metric
+from analogon.evaluation.retrieval.outcomes import COMMON_POOL
 from analogon.settings import about
 from analogon.solvers.protocol import Reranker
 from analogon.stages.choose import Choose
 from analogon.stages.chosen import ChosenByScorer, ChosenBySolver
 from analogon.tasks.embedded import OfEncoders
 from analogon.tasks.planner import Planner
-from analogon.tasks.task import Cell
+from analogon.tasks.task import Cell, Task
 lazy from analogon.report import plots
 lazy from analogon.report.boards import Board
 lazy from analogon.report.leaderboards import Leaderboard
@@ -46,18 +47,13 @@ class Choice(OfEncoders):
     )
 
     scorers: list[str] = about([], "Language models that choose: by name, or as on the command line")
-    choose: bool | None = about(
-        None,
-        "Whether the sets are multiple choice. By default with `scorers`, or where a set is named as such",
-    )
+    choose: bool = about(False, "Read the sets as multiple choice, as `scorers` or named sets of it also do")
     solvers: list[str] | None = about(None, f"By default {DEFAULT_SOLVER}")
-    wrong_pair: bool | None = about(
-        None, "Also score with the (a, b) of another relation. By default it does"
-    )
+    wrong_pair: bool = about(True, "Also score with the (a, b) of another relation")
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
-        self._refuse_idle_keys(planner)
-        data, controls = planner.questions(dataset), self.wrong_pair is not False
+        self._refuse_idle_keys(planner := planner.of_questions)
+        data, controls = planner.data(dataset), self.wrong_pair
         labels: dict = {"dataset": dataset, "scorer": "", "encoder": "", "solver": ""}
         for name, seed in product(self.scorers, self.seeds):
             model = planner.model("scorers", name)
@@ -67,7 +63,8 @@ class Choice(OfEncoders):
             yield Cell(
                 Choice, labels | {"scorer": name, "options": "", "seed": own, "saw_answer": False}, stage
             )
-        for each in self.embedded(planner, dataset, data) if self.encoders else ():
+        among_choices = self.model_copy(update={"vocabulary": "set"})
+        for each in among_choices.embedded(planner, dataset) if self.encoders else ():
             for name in self.solvers or [DEFAULT_SOLVER]:
                 solver = planner.model("solvers", name)
                 if solver.kind.recipe or isinstance(solver.kind, Reranker):
@@ -76,6 +73,7 @@ class Choice(OfEncoders):
                         "or the folder of a solver that is trained already."
                     )
                 more = each.labels | {"seed": None, "saw_answer": solver.kind.examples == "all"}
+                more["options"] = more["options"].removesuffix(COMMON_POOL).removesuffix(", ")
                 solved = ChosenBySolver(data, self.split, each.items, solver, self.oov, controls)
                 yield Cell(Choice, labels | {"encoder": each.name, "solver": name} | more, solved)
 
@@ -84,7 +82,11 @@ class Choice(OfEncoders):
             raise AnalogonError(
                 "'vocabulary' has no effect on multiple choice: the choices are the candidates."
             )
-        keys = self.changed("solvers", *OfEncoders.model_fields.keys() - {"datasets", "split", "seeds"})
+        keys = self.changed(*OfEncoders.model_fields.keys() - Task.model_fields.keys()) + ["solvers"] * bool(
+            self.solvers
+        )
+        if self.encoders and self.solvers == []:
+            raise AnalogonError("An encoder needs a solver to choose with. Remove 'solvers: []'.")
         if keys and not self.encoders:
             raise AnalogonError(f"'{min(keys)}' has no effect without an encoder. Remove it.")
         if trained := planner.config.trained.keys() & {*self.scorers, *self.encoders}:

@@ -1,6 +1,6 @@
 """From the names in a sweep to stages and models. It loads no model."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from analogon.config.definitions import REGISTRIES, Definitions
@@ -11,6 +11,7 @@ from analogon.errors import AnalogonError
 from analogon.stages.data import Data
 from analogon.stages.distractors import Distractors
 from analogon.stages.models import model_of
+from analogon.stages.questions import Questions
 from analogon.stages.train_t5 import trained_t5
 from analogon.stages.vectors import Vectors
 from analogon.stages.vocabulary import WithVocabulary
@@ -18,14 +19,19 @@ from analogon.store.stage import Model, Weights
 
 
 class Planner:
-    def __init__(self, config: Definitions) -> None:
-        self.config = config
+    def __init__(self, config: Definitions, reader: type[Data] = Data) -> None:
+        self.config, self._reader = config, reader
         # Each of these may read files for their digests, and is asked for once a cell.
         self.data, self.distractors = cache(self._data), cache(self._distractors)
         self.model, self.trained = cache(self._model), cache(self._trained)
         self.model_of = cache(lambda kind: model_of(kind, config.device))
         self.encoders = cache(self._encoders)
         self.splits = cache(lambda name: {relation.split for relation in self.data(name).read().relations})
+
+    @cached_property
+    def of_questions(self) -> Planner:
+        """One that reads its sets as multiple-choice questions."""
+        return Planner(self.config, Questions)
 
     def _trained(self, name: str, dataset: str, seed: int) -> Weights | None:
         recipe = self.config.trained.get(name)
@@ -35,7 +41,9 @@ class Planner:
         if vocabulary:
             return WithVocabulary.around(self.data(name), vocabulary)
         given = self.config.datasets.get(name, name)
-        return Data.of(given) if isinstance(given, str) else Data.of(given.path, given.columns)
+        return (
+            self._reader.of(given) if isinstance(given, str) else self._reader.of(given.path, given.columns)
+        )
 
     def _model(self, key: str, name: str, trained: Local | Weights | None = None) -> Model[Any]:
         return model_of(self._kind(key, name, bool(trained)), self.config.device, trained)

@@ -1,5 +1,5 @@
 """The tasks, in the order of the report."""
 
-from analogon.tasks import consistency, generation, retrieval
+from analogon.tasks import choice, consistency, generation, retrieval
 
-TASKS = (retrieval.Retrieval, consistency.Consistency, generation.Generation)
+TASKS = (retrieval.Retrieval, consistency.Consistency, generation.Generation, choice.Choice)
