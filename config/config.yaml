@@ -10,7 +10,6 @@ encoders:
     model: sentence-transformers/all-MiniLM-L6-v2
   E5-small:
     model: intfloat/e5-small-v2
-    prompt: "query: "
 
 generators:
   Flan-T5-Small:
@@ -18,7 +17,7 @@ generators:
 
 # Each sweep is a cross product.
 sweeps:
-  - datasets: [starter] # or sats, google, bats, msr, or the path of your own file or folder
+  - datasets: [starter] # or sats, google, bats, msr, costra, or the path of your own file or folder
     encoders: [MiniLM-L6]
     solvers: &solvers [3cosadd, 3cosmul, calibrated, nearest-c]
     candidates: [neither, distractors, premises, both]
@@ -27,6 +26,13 @@ sweeps:
     encoders: [E5-small]
     solvers: *solvers
     candidates: [neither, premises] # distractors are fifteen times as many texts to embed
+
+  # Every sentence stands under every relation, so c alone cannot give the answer. Like starter, it is model-written.
+  - datasets: [grid]
+    encoders: [MiniLM-L6]
+    solvers: *solvers
+    candidates: [neither]
+    pcs: false
 
   - datasets: [starter]
     generators: [Flan-T5-Small]

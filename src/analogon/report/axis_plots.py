@@ -6,66 +6,52 @@ from typing import Any, NamedTuple
 
 from analogon.report.boards import Board, Entry
 from analogon.report.drawing import COLOURS, Figure, captions, chart, layer, nominal, number, panels
+from analogon.report.tables import AXES
 
-_AXES = ("checkpoint", "layer", "pooling")
 _LINES, _NAMED = 20, 6  # in a plot, and in its caption
 _ON_VALIDATION = "validation"
 
 
 class Best(NamedTuple):
     entry: Entry
-    chosen_on: str  # the split. Any but validation holds the questions that it is scored on
+    chosen_on: str  # the split
+    is_held_out: bool  # else by the questions that it is scored on
+
+    @property
+    def told(self) -> str:
+        return f"chosen on {self.chosen_on}" + ", which flatters its score" * (not self.is_held_out)
 
 
 def best_layer(entries: Sequence[Entry], split: str, score: str) -> Best:
     """Of one system's layers, the earliest of the best."""
-    held_out = f"validation_{score}"
+    held_out, is_held_out = f"validation_{score}", False
     if all(entry.mean(held_out) is not None for entry in entries):
-        score, split = held_out, _ON_VALIDATION
-    return Best(max(entries, key=lambda entry: entry.mean(score) or 0), split.replace("all", "test"))
+        score, split, is_held_out = held_out, _ON_VALIDATION, split != "all"
+    return Best(
+        max(entries, key=lambda entry: entry.mean(score) or 0), split.replace("all", "test"), is_held_out
+    )
 
 
-def curves(board: Board, boards: Sequence[Board]) -> list[Figure]:
-    """Each layer and checkpoint has a board of its own. A plot of them all stands at the first."""
-    figures = []
-    for axis in ("layer", "checkpoint"):
-        for number_, entries in enumerate(_families(board, boards, axis)):
-            lines = _lines(entries, axis)
-            if lines and entries[0] in board.entries:
-                figures.append(_plot(board, lines, axis, f"-{number_ + 1}" * bool(number_)))
-    return figures
-
-
-def _families(board: Board, boards: Sequence[Board], axis: str) -> Iterator[list[Entry]]:
-    """The entries on an axis that had the same questions, candidates and options."""
-    found = defaultdict(list)
-    for other in boards:
-        if (other.task, other.dataset, other.split) == (board.task, board.dataset, board.split):
-            for entry in other.finished:
-                if (labels := entry.cell.labels).get(axis) is not None:
-                    on_axes = [f"{name}={labels[name]}" for name in _AXES]
-                    options = tuple(
-                        each for each in labels["options"].split(", ") if each not in ("", *on_axes)
-                    )
-                    found[entry.cell.like, options].append(entry)
-    yield from found.values()
+def curves(board: Board) -> list[Figure]:
+    lines = {
+        axis: _lines([e for e in board.finished if axis in e.axes], axis) for axis in ("layer", "checkpoint")
+    }
+    return [_plot(board, own, axis) for axis, own in lines.items() if own]
 
 
 def _lines(entries: Sequence[Entry], axis: str) -> dict[tuple[str, str], list[Entry]]:
     """By candidate set and system, the entries in the order of the axis."""
-    others = [name for name in _AXES if name != axis and len({e.cell.labels[name] for e in entries}) > 1]
+    same = [name for name in AXES if len({entry.axes.get(name) for entry in entries}) == 1]
     found = defaultdict(list)
     for entry in entries:
-        own = ((name, entry.cell.labels[name]) for name in others)
-        more = (f"layer {value}" if name == "layer" else value for name, value in own if value is not None)
-        found[entry.candidates, " · ".join([entry.name, *more])].append(entry)
+        found[entry.candidates, entry.name_without(axis, *same)].append(entry)
     key = "layer" if axis == "layer" else "step"
     for line in found.values():
         line.sort(key=lambda entry: (entry.cell.labels[key] is None, entry.cell.labels[key] or 0))
     return {name: line for name, line in found.items() if len(line) > 1}
 
 
-def _plot(board: Board, every: dict[tuple[str, str], list[Entry]], axis: str, suffix: str) -> Figure:
+def _plot(board: Board, every: dict[tuple[str, str], list[Entry]], axis: str) -> Figure:
     systems, score = list(dict.fromkeys(system for _, system in every)), board.score
     names = captions(systems[:_LINES])
     lines = {key: line for key, line in every.items() if key[1] in names}
@@ -80,11 +66,7 @@ def _plot(board: Board, every: dict[tuple[str, str], list[Entry]], axis: str, su
             row = {"panel": key[0], "system": names[key[1]], "at": entry.cell.labels[along]}
             row |= {"score": entry.mean(score), "low": entry.mean(f"{score}_low")}
             is_best = key in best and best[key].entry is entry
-            mark = (
-                {"validated" if best[key].chosen_on == _ON_VALIDATION else "peeked": row["score"]}
-                if is_best
-                else {}
-            )
+            mark = {"validated" if best[key].is_held_out else "peeked": row["score"]} if is_best else {}
             rows.append(row | {"high": entry.mean(f"{score}_high")} | mark)
 
     ticks = {"tickMinStep": 1, "format": ",d", "grid": False}
@@ -111,14 +93,11 @@ def _plot(board: Board, every: dict[tuple[str, str], list[Entry]], axis: str, su
     title = f"{board.task.scores()[score]} by {along}" + (
         f": {min(sets)}" if len(sets) == 1 and min(sets) else ""
     )
-    return Figure(f"{board.slug}-by-{along}{suffix}", title, " ".join(caption), spec)
+    return Figure(f"{board.slug}-by-{along}", title, " ".join(caption), spec)
 
 
 def _choices(best: dict[tuple[str, str], Best], score: str) -> Iterator[str]:
-    for split in dict.fromkeys(each.chosen_on for each in best.values()):
-        if split == _ON_VALIDATION:
-            yield "A ring marks the best layer, chosen on validation."
-        else:
-            yield f"A triangle marks the best layer, chosen on {split}, which flatters its score."
-    for (candidates, system), (entry, _) in list(best.items())[:_NAMED]:
+    for told, is_held_out in dict.fromkeys((each.told, each.is_held_out) for each in best.values()):
+        yield f"A {'ring' if is_held_out else 'triangle'} marks the best layer, {told}."
+    for (candidates, system), (entry, *_) in list(best.items())[:_NAMED]:
         yield f"{system}, {candidates}: layer {entry.cell.labels['layer']}, with {entry.mean(score) or 0:.3f}."

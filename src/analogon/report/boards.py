@@ -9,15 +9,22 @@ from pathlib import PurePath
 from statistics import stdev
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from analogon.data.analogies import AnalogySet
-from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, COMMON_POOL
+from analogon.encoders.ngrams import NGRAMS
+from analogon.evaluation.retrieval.outcomes import AMONG, CANDIDATE_SETS, COMMON_POOL
 from analogon.report.formats import plain
 from analogon.report.results import CellFiles, Like, Reported, Results
-from analogon.report.tables import MARKS, SEEDS_NOTE, Row, marked, notes_for
+from analogon.report.tables import AXES, MARKS, SEEDS_NOTE, Row, marked, notes_for
+lazy from analogon.report.no_model import narrowed
 
 SHOWN = 40  # systems in a plot, or in the example browser
 
-_BOARD, _ENTRY = ("dataset", "split", "options"), ("encoder", "generator", "solver", "prompt", "candidates")
+_BOARD = ("dataset", "split", "options")
+_NAMES = ("scorer", "encoder", *AXES, "solver", "generator", "prompt")
+_ENTRY = (*_NAMES, "candidates")
 _WITHOUT_DISTRACTORS = {"distractors": "neither", "both": "premises"}
 
 
@@ -27,6 +34,7 @@ class Entry:
 
     cells: tuple[CellFiles, ...]  # one a seed
     rows: Mapping[tuple[str, str], Sequence[Row]]  # by level and group, one a seed
+    counted: NDArray[np.bool_] | None = None  # the analogies that its rows are of, if its files have more
 
     @property
     def cell(self) -> CellFiles:
@@ -38,9 +46,20 @@ class Entry:
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """The encoder and the solver, or the generator, with their marks."""
+        """The encoder, where it is read and the solver, or the language model, with their marks."""
         row = marked(self.rows["overall", "all"][0] if self.rows else dict(self.cell.labels))
-        return {name: row[name] for name in ("encoder", "solver", "generator", "prompt") if row.get(name)}
+        row |= dict.fromkeys(AXES) | self.axes
+        return {name: row[name] for name in _NAMES if row.get(name)}
+
+    @cached_property
+    def axes(self) -> dict[str, str]:
+        """Its checkpoint, layer and pooling, where they set it apart from others of its encoder."""
+        labels = self.cell.labels
+        given = [axis for axis in AXES if f", {axis}={labels.get(axis)}, " in f", {labels['options']}, "]
+        return {axis: f"layer {labels[axis]}" if axis == "layer" else labels[axis] for axis in given}
+
+    def name_without(self, *parts: str) -> str:
+        return " · ".join(name for part, name in self.names.items() if part not in parts)
 
     @property
     def name(self) -> str:
@@ -58,7 +77,10 @@ class Entry:
 
     @property
     def model(self) -> str:
-        return self.cell.labels.get("encoder") or self.cell.labels["generator"]
+        labels = self.cell.labels
+        return " · ".join(
+            [labels.get("encoder") or labels.get("scorer") or labels["generator"], *self.axes.values()]
+        )
 
     @property
     def method(self) -> str:
@@ -76,6 +98,15 @@ class Entry:
     @property
     def is_baseline(self) -> bool:
         return (self.method or self.cell.signature.get("model")) == self.cell.task.baseline
+
+    @property
+    def has_no_model(self) -> bool:
+        return self.cell.signature.get("encoder", "").startswith(f"{NGRAMS},")
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether it is there for others to be measured against."""
+        return self.is_baseline or self.has_no_model
 
     @property
     def seeds(self) -> tuple[int, ...]:
@@ -161,9 +192,9 @@ def boards_of(results: Results) -> list[Board]:
 
 
 def shown(entries: Iterable[Entry]) -> list[Entry]:
-    """The finished entries of a leaderboard or, of very many, the first and the best baseline."""
+    """The finished entries of a leaderboard or, of very many, the first and the best baselines."""
     finished = [entry for entry in entries if entry.finished]
-    baseline = [entry for entry in finished if entry.is_baseline][:1]
+    baseline = [e for e in finished if e.is_baseline][:1] + [e for e in finished if e.has_no_model][:1]
     return list(dict.fromkeys([*finished[:SHOWN], *baseline]))
 
 
@@ -212,6 +243,7 @@ def _by_pool(entries: Sequence[Entry], unit: str) -> dict[str, list[Entry]]:
         like = next((e.cell.like for e in done if e.model == hole.model), next(iter(groups), Like()))
         groups[like].setdefault((hole.name, hole.candidates), hole)
 
+    lent = _lend_baselines(groups)
     named: dict[str, list[Entry]] = {}
     for like, own in groups.items():
         parts = {"counted": f"{like.counted:,} of {like.asked:,} {unit}"}
@@ -220,8 +252,28 @@ def _by_pool(entries: Sequence[Entry], unit: str) -> dict[str, list[Entry]]:
         if len(groups) > 1 and (not name or name in named):
             name = f"{name} as {short(next(iter(own.values())).model)} has them".lstrip()
         kept = set(own.values())
-        named[name] = [entry for entry in entries if entry in kept]
+        named[name] = [entry for entry in (*entries, *lent) if entry in kept]
     return named
+
+
+def _lend_baselines(groups: dict[Like, dict[tuple[str, str], Entry]]) -> list[Entry]:
+    """The n-grams read every text, so they can join a group that skipped some. One of them alone is then dropped."""
+    lent = []
+    for whole in [like for like in groups if like.counted == like.asked]:
+        own = {key: entry for key, entry in groups[whole].items() if entry.has_no_model}
+        partial = [
+            like for like in groups if like.counted < like.asked and like.pool_digest == whole.pool_digest
+        ]
+        for group in map(groups.__getitem__, partial):
+            first, sets = next(iter(group.values())), {entry.candidates for entry in group.values()}
+            new = {
+                key: narrowed(e, first) for key, e in own.items() if key not in group and e.candidates in sets
+            }
+            group |= new
+            lent += new.values()
+        if partial and len(own) == len(groups[whole]) and len({entry.name for entry in own.values()}) == 1:
+            del groups[whole]
+    return lent
 
 
 def _by_sample(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
@@ -238,7 +290,7 @@ def _by_sample(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
 
 def _entries(results: Results, task: type[Reported]) -> dict[tuple[str, str, str], list[Entry]]:
     def key(row: Mapping[str, Any]) -> tuple[str, ...]:
-        return tuple(row.get(name, "") for name in (*_BOARD, *_ENTRY))
+        return tuple(row.get(name) if row.get(name) is not None else "" for name in (*_BOARD, *_ENTRY))
 
     # By seed, since a split that one sweep names and another takes by default is one result.
     rows: dict[tuple, dict[tuple[str, str], dict[Any, Row]]] = defaultdict(lambda: defaultdict(dict))
@@ -252,6 +304,8 @@ def _entries(results: Results, task: type[Reported]) -> dict[tuple[str, str, str
     for labels, by_seed in cells.items():
         own = {group: list(seeds.values()) for group, seeds in rows[labels].items()}
         dataset, split, options = labels[: len(_BOARD)]
-        options = options.removesuffix(COMMON_POOL).removesuffix(", ")
-        boards[dataset, split, options].append(Entry(tuple(by_seed.values()), own))
+        entry, options = Entry(tuple(by_seed.values()), own), f", {options}, ".partition(f" {AMONG}")[0]
+        for part in (COMMON_POOL, *(f"{axis}={entry.cell.labels[axis]}" for axis in entry.axes)):
+            options = options.replace(f", {part}, ", ", ")
+        boards[dataset, split, options.strip(", ")].append(entry)
     return boards

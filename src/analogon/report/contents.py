@@ -19,6 +19,7 @@ class Section:
     leaderboards: Sequence[Leaderboard]  # none for PCS
     by_candidates: Mapping[str, Sequence[Figure]]  # each leaderboard's own plots
     figures: Sequence[Figure]
+    prompts: Table | None  # where a generator was asked in several ways
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Report:
     @property
     def notes(self) -> list[str]:
         """What must be known about the best systems."""
-        best = [line.entry for each in self.leaderboards if (line := each.best or each.baseline)]
+        best = [line.entry for each in self.leaderboards if (line := each.best or each.reference)]
         return [note for note in notes_on(best) if note != SEEDS_NOTE]
 
     @property
@@ -57,7 +58,13 @@ def report_of(results: Results) -> Report:
 def _section(board: Board, boards: Sequence[Board]) -> Section:
     ranked = leaderboards(board)
     own = {name: _drawn([plots.heat_map(board, name, board.score)]) for name in board.by_candidates if name}
-    return Section(board, ranked, own, _drawn(board.task.figures(board, ranked, boards)))
+    return Section(board, ranked, own, _drawn(board.task.figures(board, ranked, boards)), _prompts(board))
+
+
+def _prompts(board: Board) -> Table | None:
+    rows = [row | e.names for e in board.finished if "prompt" in e.names for row in e.rows["overall", "all"]]
+    tables = board.task.tables(rows) if rows else ()
+    return next((table for table in tables if table.name == "prompts-overall" and table.rows), None)
 
 
 def _drawn(figures: Iterable[Figure | None]) -> list[Figure]:

@@ -41,7 +41,7 @@ class Side:
 
     @cached_property
     def hits(self) -> Hits:
-        return record_of(self.entry)[0]
+        return record_of(self.entry).hits
 
     @property
     def signature(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 
 const { boards, texts } = JSON.parse(document.getElementById("data").textContent);
 const PAGE = 5;
+const UNANSWERED = ["cut off", "refused"];
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -46,7 +47,7 @@ function retrieved([landed, rank, ...top], [a, b, c, ...accepted]) {
 }
 
 function generated([landed, , answer, output], [, , , d]) {
-  const words = texts[landed] === "d" ? [texts[answer]] : against(texts[answer], texts[d]);
+  const words = ["d", ...UNANSWERED].includes(texts[landed]) ? [texts[answer]] : against(texts[answer], texts[d]);
   const line = element("div", "", ...(texts[answer] ? words : [element("i", "", "empty")]), tag(texts[landed]));
   if (output === undefined || texts[output].trim() === texts[answer]) return [line];
   return [line, element("details", "", element("summary", "", "whole output"), texts[output])];
@@ -113,7 +114,7 @@ function select(choices) {
 
   const byRelation = Map.groupBy(found, (number) => texts[board.analogies[number][0]]);
   const placeOf = (number) => texts[entry.answers[number][0]];
-  const landed = (place) => (number) => !place || (place === "wrong" ? placeOf(number) !== "d" : placeOf(number) === place);
+  const landed = (place) => (number) => !place || (place === "wrong" ? !["d", ...UNANSWERED].includes(placeOf(number)) : placeOf(number) === place);
   const places = ["", "d", "wrong", ...board.places];
   const wanted = places.includes(choices.get("answer")) ? choices.get("answer") : "";
   // A failure that was added to the sample is shown only where its relation would else have none.
@@ -124,19 +125,21 @@ function select(choices) {
   };
   const relations = ["", ...board.relations].map((name) => [name, `${name || "all"} (${hits(name, wanted).length})`]);
   const relation = offer("relation", relations, choices.get("relation"));
-  const named = (place) => ({ "": "any", d: "right", wrong: "all wrong" })[place] ?? `wrong: ${place}`;
+  const named = (place) => ({ "": "any", d: "right", wrong: "all wrong" })[place] ?? `${UNANSWERED.includes(place) ? "no answer" : "wrong"}: ${place}`;
   offer("answer", places.map((place) => [place, `${named(place)} (${hits(relation, place).length})`]), wanted);
   const lacking = ["results", "system", "relation", "answer"].filter((name) => choices.has(name) && fields[name].value !== choices.get(name));
-  return { board, candidates, system, entry, numbers: hits(relation, wanted), lacking: lacking.map((name) => choices.get(name)) };
+  const unanswered = wanted === "wrong" ? UNANSWERED.flatMap((place) => hits(relation, place)).length : 0;
+  return { board, candidates, system, entry, unanswered, numbers: hits(relation, wanted), lacking: lacking.map((name) => choices.get(name)) };
 }
 
-function status({ board, candidates, system, entry, numbers, lacking }) {
+function status({ board, candidates, system, entry, unanswered, numbers, lacking }) {
   const [size, asked] = [board.sampled, board.asked].map((count) => count.toLocaleString("en"));
   const among = size === asked ? `all ${asked} analogies` : `a random sample of ${size} of the ${asked} analogies`;
   const count = numbers[0] >= board.sampled ? `None found in ${among}, so these are from outside it. ` : `${numbers.length || "None"} found in ${among}. `;
   const shown = new Set(board.entries.map((each) => each.system)).size;
   return [
     absence(entry) ? `${system} ${absence(entry)}${candidates && ` on “${candidates}”`}. ` : count,
+    unanswered ? `Replies that were cut off or refused (${unanswered}) are under “no answer”. ` : "",
     ...lacking.map((name) => `“${name}” is not in these results, so that choice is set aside. `),
     shown < board.systems ? `The page has ${shown} of the ${board.systems} systems. ` : "",
     board.seeds ? "Answers are those of the first seed. " : "",

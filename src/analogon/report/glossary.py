@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from analogon.encoders.ngrams import NGRAMS
 from analogon.evaluation.metrics import Metric
 from analogon.report.boards import Entry
 from analogon.report.results import Reported
@@ -11,6 +12,7 @@ TASKS = {
     "retrieval": "An encoder turns each text into a vector, and a solver picks d among candidates by their vectors.",
     "pcs": "The offset of a pair is the vector of b less that of a. Analogies need a relation's offsets to be alike.",
     "generation": "A language model is given a, b and c, and writes d. Each relation counts equally in a score.",
+    "choice": "Each question has a pair (a, b) and some choices (c, d), of which one is related in the same way.",
 }
 CANDIDATES = {
     "neither": "The premises a, b and c are removed, and there are no distractors: the usual and easiest setting.",
@@ -21,6 +23,10 @@ CANDIDATES = {
 # By a metric's name, or by its task's and its own where tasks differ.
 METRICS = {
     "top1": "The share of analogies in which d ranks first. A tie is a miss.",
+    "accuracy": "The share of questions in which the right choice scores best. A tie is a miss.",
+    "chance": "The accuracy of a random guess.",
+    "choice.mrr": "Mean reciprocal rank: 1 where the right choice is first, 1/2 where it is second, and so on.",
+    "choice.tied": "The share in which the right choice had the best score, but so had another.",
     "top5": "The share in which d is among the first five.",
     "mrr": "Mean reciprocal rank: 1 where d ranks first, 1/2 where it is second, and so on.",
     "ceiling": "The share of analogies that can be answered at all.",
@@ -54,6 +60,7 @@ METHODS = {
     "3cosmul": "Multiplies a candidate's similarities to b and to c, and divides by its similarity to a.",
     "pairdistance": "Takes the candidate that lies from c in the direction in which b lies from a.",
     "3cosavg": "Adds the mean offset of the relation's other pairs to c, and takes the nearest candidate.",
+    "lrcos": "Learns from the relation's other pairs what a b looks like, and takes such a candidate near c.",
     "nearest-c": "The baseline: it ignores a and b, and takes the candidate nearest to c.",
     "adaptive": "As 3cosadd, with a weight for each dimension that is fitted on all the relation's pairs.",
     "adaptive-heldout": "As 3cosadd, with a weight for each dimension that is fitted on the relation's other pairs.",
@@ -61,10 +68,19 @@ METHODS = {
     "reranked": "Scores the best candidates of calibrated again, by their words and, with a reader, their fluency.",
     "feedforward": "A network that was trained to predict the vector of d from those of a, b and c.",
     "abelian": "Adds b − a to c in a space that an invertible network was trained to map the vectors into.",
+    NGRAMS: "The baseline that uses no model: a text's vector counts its runs of two to four characters.",
     "copy-a": "Answers with a.",
     "copy-b": "Answers with b.",
     "copy-c": "The baseline: it ignores a and b, and answers with c.",
 }
+SETS = {"grid": "model-written", "starter": "model-written"}  # by the names that their signatures give
+
+
+def origin(entries: Iterable[Entry]) -> str:
+    """Who wrote their set, where a reader must know."""
+    return next(
+        (SETS.get(entry.cell.signature.get("data", "").partition("@")[0], "") for entry in entries), ""
+    )
 
 
 def meaning(task: type[Reported], metric: str) -> str:
@@ -83,6 +99,8 @@ def terms(task: type[Reported], metrics: Iterable[Metric], entries: Iterable[Ent
     for entry in entries:
         own = entry.method or entry.cell.signature.get("model", "")
         methods.setdefault(own, {})[entry.cell.labels.get("solver") or entry.model] = None
+        if entry.has_no_model:
+            methods.setdefault(NGRAMS, {})[entry.model] = None
     found |= {
         ", ".join([*names][:6]) + ", …" * (len(names) > 6): method(own) for own, names in methods.items()
     }

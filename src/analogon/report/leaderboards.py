@@ -1,27 +1,33 @@
 """Leaderboards: who is ahead, and which of the gaps are more than the luck of the pairs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import pairwise
 from math import nan
 
-from analogon.evaluation.comparisons import LEVEL, Design, Difference, Hits, compare, holm
+from analogon.evaluation.comparisons import LEVEL, Design, Difference, compare, holm
 from analogon.report.answers import record_of
+from analogon.report.axis_plots import best_layer
 from analogon.report.boards import Board, Entry, notes_on
-from analogon.report.tables import Row, Table, joined_notes
+from analogon.report.tables import AXES, Row, Table, joined_notes
 
 
 @dataclass(frozen=True)
 class Gap:
     """An entry's score less another's."""
 
-    other: Entry
+    other: Entry | None  # None is the same system under the wrong pair
     difference: Difference
     p_holm: float  # corrected over the leaderboard's gaps of this kind
 
     @property
     def real(self) -> bool:
         return self.p_holm < LEVEL
+
+    @property
+    def is_lead(self) -> bool:
+        return self.real and self.difference.value > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,8 @@ class Line:
     rank: int | None  # None where it saw the answer, or did not finish
     to_next: Gap | None
     to_baseline: Gap | None  # to nearest-c on the same encoder, or to copy-c
+    to_no_model: Gap | None
+    to_wrong_pair: Gap | None
     landings: Mapping[str, float]
 
 
@@ -41,7 +49,35 @@ class Leaderboard:
 
     @property
     def best(self) -> Line | None:
-        return next((line for line in self.lines if line.rank and not line.entry.is_baseline), None)
+        return self._best[0] if self._best else None
+
+    @property
+    def how_chosen(self) -> str:
+        """What was picked to name the best system, if it is one of an encoder's layers, poolings or checkpoints."""
+        return self._best[1] if self._best else ""
+
+    @cached_property
+    def _best(self) -> tuple[Line, str] | None:
+        families: dict[str, dict[Entry, Line]] = {}
+        for line in self.lines:
+            if line.rank and not line.entry.is_reference:
+                families.setdefault(line.entry.name_without(*AXES), {})[line.entry] = line
+        chosen = []
+        for own in families.values():
+            earliest = sorted(own, key=lambda entry: entry.cell.labels.get("layer") or 0)
+            best = best_layer(earliest, self.board.split, self.board.score)
+            picked = " and ".join(axis for axis in AXES if len({entry.axes.get(axis) for entry in own}) > 1)
+            chosen.append((own[best.entry], picked and f"{picked} {best.told}"))
+        return min(chosen, key=lambda each: each[0].rank or 0, default=None)
+
+    @property
+    def no_model(self) -> Line | None:
+        return next((line for line in self.lines if line.rank and line.entry.has_no_model), None)
+
+    @property
+    def reference(self) -> Line | None:
+        """The better of the two baselines."""
+        return next((line for line in self.lines if line.rank and line.entry.is_reference), None)
 
     @property
     def baseline(self) -> Line | None:
@@ -73,10 +109,12 @@ def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
     tables = []
     for task in dict.fromkeys(each.board.task for each in every):
         score, own = task.ranked_by[0], [each for each in every if each.board.task is task]
-        scores = (score, f"{score}_low", f"{score}_high", "ceiling")
+        scores = (score, f"{score}_low", f"{score}_high", "wrong_pair", "blind_ceiling", "ceiling")
+        scores = tuple(name for name in scores if any(name == metric.name for metric in task.metrics))
         lines = [(_place(each) | line.entry.names, line) for each in own for line in each.lines]
         rows = [labels | _scores(line, scores, score) for labels, line in lines]
-        labels = tuple({name: None for own, _ in lines for name in own if any(row.get(name) for row in rows)})
+        widest = sorted((named for named, _ in lines), key=len, reverse=True)
+        labels = tuple({name: None for each in widest for name in each if any(row.get(name) for row in rows)})
         rows = [dict.fromkeys(labels, "") | row for row in rows]
         test = "beats_next: a paired test at 95%, with Holm's correction over a leaderboard's neighbours."
         notes = (*notes_on([line.entry for _, line in lines]), test)
@@ -88,38 +126,57 @@ def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
 def comparison_rows(every: Sequence[Leaderboard]) -> list[Row]:
     return [
         {"kind": each.board.task.name, **_place(each), "system": line.entry.name, "against": against}
-        | {"other": gap.other.name, **asdict(gap.difference), "p_holm": gap.p_holm, "real": gap.real}
+        | {
+            "other": (gap.other or line.entry).name,
+            **asdict(gap.difference),
+            "p_holm": gap.p_holm,
+            "real": gap.real,
+        }
         for each in every
         for line in each.lines
-        for against, gap in (("next", line.to_next), ("baseline", line.to_baseline))
+        for against, gap in (
+            ("next", line.to_next),
+            ("baseline", line.to_baseline),
+            ("no model", line.to_no_model),
+            ("wrong pair", line.to_wrong_pair),
+        )
         if gap
     ]
 
 
 def _lines(board: Board, entries: Sequence[Entry], design: Design | None) -> tuple[Line, ...]:
-    hits: dict[Entry, Hits] = {}
-    landings: dict[Entry, dict[str, float]] = {}
-    for entry in entries:
-        if entry.finished:
-            hits[entry], landings[entry] = record_of(entry)
+    records = {entry: record_of(entry) for entry in entries if entry.finished}
 
-    def gaps(couples: Sequence[tuple[Entry, Entry]]) -> dict[Entry, Gap]:
-        macro = board.task.is_sampled
-        paired = ((e, other, compare(design, hits[e], hits[other], macro)) for e, other in couples if design)
-        found = [(entry, other, difference) for entry, other, difference in paired if difference]
+    def gaps(couples: Iterable[tuple[Entry, Entry | None]]) -> dict[Entry, Gap]:
+        found = []
+        for entry, other in couples:
+            theirs = records[other].hits if other else records[entry].control
+            if design and (difference := compare(design, records[entry].hits, theirs, board.task.is_sampled)):
+                found.append((entry, other, difference))
         corrected = holm([difference.p for _, _, difference in found])
         return {entry: Gap(other, gap, p) for (entry, other, gap), p in zip(found, corrected, strict=True)}
 
-    ranked = [entry for entry in hits if not entry.saw_answer]
+    ranked = [entry for entry in records if not entry.saw_answer]
     ranks: dict[Entry, int] = {}
     first_with: dict[float | None, int] = {}
     for place, entry in enumerate(ranked, 1):
         ranks[entry] = first_with.setdefault(entry.mean(board.score), place)
-    baselines = {entry.names.get("encoder"): entry for entry in ranked if entry.is_baseline}
-    matched = [(entry, baselines.get(entry.names.get("encoder"))) for entry in hits if not entry.is_baseline]
-    to_next, to_baseline = gaps(list(pairwise(ranked))), gaps([(e, other) for e, other in matched if other])
-    lines = (Line(e, ranks.get(e), to_next.get(e), to_baseline.get(e), landings.get(e, {})) for e in entries)
-    return tuple(lines)
+    baselines = {_vectors(entry): entry for entry in ranked if entry.is_baseline}
+    no_model = [entry for entry in ranked if entry.has_no_model][:1]
+    tests = (
+        gaps(pairwise(ranked)),
+        gaps((e, baselines[_vectors(e)]) for e in records if not e.is_baseline and _vectors(e) in baselines),
+        gaps((entry, other) for other in no_model for entry in records if not entry.has_no_model),
+        gaps((entry, None) for entry in records if not entry.is_baseline),
+    )
+    landings = {entry: record.landings for entry, record in records.items()}
+    return tuple(
+        Line(e, ranks.get(e), *[own.get(e) for own in tests], landings=landings.get(e, {})) for e in entries
+    )  # type: ignore[misc]
+
+
+def _vectors(entry: Entry) -> str | None:
+    return entry.model if "encoder" in entry.names else None
 
 
 def _place(leaderboard: Leaderboard) -> Row:
@@ -135,4 +192,4 @@ def _scores(line: Line, scores: Sequence[str], main: str) -> Row:
     if (spread := line.entry.spread(main)) is not None:
         row[f"{main}_sd"] = spread
     row["notes"], gap = joined_notes(line.entry.rows["overall", "all"]), line.to_next
-    return row | {"beats_next": gap and ("yes" if gap.real and gap.difference.value > 0 else "no")}
+    return row | {"beats_next": gap and ("yes" if gap.is_lead else "no")}

@@ -8,10 +8,20 @@ lazy from rich.filesize import decimal
 from analogon.progress import notice
 from analogon.report.formats import cell_text, terminal
 from analogon.report.results import Reported
-from analogon.report.tables import Table, joined_notes, marked, notes_for
+from analogon.report.tables import AXES, Table, joined_notes, marked, notes_for
 
-_AXES = ("checkpoint", "layer", "pooling")
-_LABELS = ("dataset", "split", "encoder", *_AXES, "solver", "generator", "prompt", "candidates", "group")
+_LABELS = (
+    "dataset",
+    "split",
+    "scorer",
+    "encoder",
+    *AXES,
+    "solver",
+    "generator",
+    "prompt",
+    "candidates",
+    "group",
+)
 _LARGEST = 10
 
 

@@ -11,7 +11,7 @@ from analogon.report.drawing import COLOURS, MUTED, Figure, captions, chart, lay
 from analogon.report.results import CellFiles
 from analogon.report.tables import Row
 
-_SCORES = {"exact_match": "Exact match ↑", "wer": "WER ↓", "meteor": "METEOR ↑", "bleu": "BLEU ↑"}
+_SCORES = {"match": "Match ↑", "wer": "WER ↓", "meteor": "METEOR ↑", "bleu": "BLEU ↑"}
 _STAGES = {
     "train_solver": "Learned solvers",
     "train_seq2seq": "Seq2Seq",

@@ -16,6 +16,7 @@ from analogon.evaluation.metrics import Metric
 from analogon.report import glossary
 from analogon.report.boards import Board, Entry, short
 from analogon.report.contents import Report
+from analogon.report.controls import needed
 from analogon.report.drawing import Figure
 from analogon.report.examples import examples_json, has_examples
 from analogon.report.leaderboards import Leaderboard
@@ -34,7 +35,7 @@ def page(report: Report) -> str:
     environment = jinja2.Environment(loader=loader, trim_blocks=True, lstrip_blocks=True, **strict)
     environment.filters |= {"score": _score, "signed": _signed, "count": "{:,.0f}".format, "short": short}
     environment.filters |= {"p": _p}
-    environment.globals |= {"columns": _columns, "reach": _reach, "ceiling": _ceiling}
+    environment.globals |= {"columns": _columns, "reach": _reach, "shared": _shared, "needed": needed}
     environment.globals |= {"categories": _categories, "glossary": glossary}
     environment.tests |= {"has_examples": has_examples}
     environment.globals |= {"link": _link, "failures": _failures, "example": _example(report)}
@@ -94,15 +95,16 @@ def _example(report: Report) -> Analogy | None:
 def _columns(leaderboard: Leaderboard) -> dict[str, Metric]:
     """Those beside the score. A ceiling that all the systems share stands below the table."""
     entries, board = [line.entry for line in leaderboard.lines if line.entry.finished], leaderboard.board
-    told = {board.score, *["ceiling"] * (_ceiling(leaderboard) is not None)}
+    told = {board.score, "wrong_pair", *_shared(leaderboard)}
     metrics = [each for each in board.task.metrics if each.heading and each.name not in told]
     return {m.name: m for m in metrics if any(entry.mean(m.name) not in (None, m.usual) for entry in entries)}
 
 
-def _ceiling(leaderboard: Leaderboard) -> float | None:
-    """The ceiling, if all the systems share one."""
-    found = {line.entry.mean("ceiling") for line in leaderboard.lines if line.entry.finished}
-    return found.pop() if len(found) == 1 else None
+def _shared(leaderboard: Leaderboard) -> dict[str, float]:
+    """The ceilings that all the systems share."""
+    entries = [line.entry for line in leaderboard.lines if line.entry.finished]
+    found = {name: {entry.mean(name) for entry in entries} for name in ("blind_ceiling", "ceiling")}
+    return {name: value for name, own in found.items() if len(own) == 1 and (value := own.pop()) is not None}
 
 
 def _reach(board: Board) -> float:

@@ -100,6 +100,8 @@ def asked_in(analogies: AnalogySet) -> list[list]:
 
 
 def _retrieval(entry: Entry, known: str) -> Iterator[Figure]:
+    if entry.has_no_model:
+        return
     cell = (entry.cell.signature["solver"], entry.candidates)
     if known == "sats test" and (model := _plain_encoder(entry.cell)) in _FLOAT64 and cell in _CELLS:
         yield "top1", "all", f"{_FLOAT64[model][0][_CELLS.index(cell)]:.4f}", OURS

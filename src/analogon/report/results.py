@@ -55,6 +55,7 @@ class Like:
     asked: int = 0
     pool: int = 0
     case: str = ""
+    pool_digest: str = ""  # of the real candidates and the rule for case alone
 
 
 @dataclass(frozen=True)

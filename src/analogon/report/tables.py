@@ -22,7 +22,8 @@ MARKS = {
     REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
     FITTED: fitted.NOTE,
 }
-_SYSTEM = ("encoder", "solver", "generator", "prompt")
+_SYSTEM = ("scorer", "encoder", "solver", "generator", "prompt")
+AXES = ("checkpoint", "layer", "pooling")
 SEEDS_NOTE = "± is the standard deviation over seeds."
 
 
@@ -54,7 +55,7 @@ def paper_tables(results: Results) -> list[Table]:
 
 def marked(row: Row) -> Row:
     """The row, with its model's label marked if a reader must know how it was fitted."""
-    model = "generator" if "generator" in row else "solver" if "solver" in row else "encoder"
+    model = next(name for name in ("generator", "scorer", "solver", "encoder") if row.get(name))
     marks = SAW_ANSWER * bool(row.get("saw_answer")) + REDUCED * ("|reduced:" in row.get("signature", ""))
     return row | {model: row[model] + marks + FITTED * (fitted.NOTE in row.get("notes", ""))}
 
@@ -93,7 +94,7 @@ def _stored_notes(rows: Sequence[Row]) -> Iterator[str]:
 def _pools(rows: Sequence[Row]) -> Iterator[str]:
     sizes: dict[str, dict[int, None]] = defaultdict(dict)
     for row in rows:
-        if row.get("pool_size", nan) > 0:
+        if (row.get("pool_size") or 0) > 0:
             sizes[row["candidates"]][row["pool_size"]] = None
     if unlike := next((own for own in sizes.values() if len(own) > 1), None):
         pools = _few([f"{size:,}" for size in unlike], " or ")

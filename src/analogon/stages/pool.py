@@ -80,7 +80,7 @@ def likeness(counted: NDArray[np.bool_], pool: str, size: int, case: str) -> dic
     """What two scores must share to be ranked together; see `report.results.Like`."""
     digest = fingerprint([np.packbits(counted).tobytes().hex(), pool])
     found = {"digest": digest, "counted": int(counted.sum()), "asked": len(counted)}
-    return found | {"pool": size, "case": case}
+    return found | {"pool": size, "case": case, "pool_digest": pool}
 
 
 def nothing_known(what: str, lacking: str) -> AnalogonError:

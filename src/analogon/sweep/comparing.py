@@ -157,7 +157,7 @@ def _coupled(ours: list[_Pick], theirs: list[_Pick]) -> Comparison:
 def _couples(ours: list[_Pick], theirs: list[_Pick]) -> Iterator[Couple]:
     """Systems that agree in what was left open. Sides that have one system each, beside any baseline, need not
     agree."""
-    own = [[p for p in picks if not p.side.entry.is_baseline] or picks for picks in (ours, theirs)]
+    own = [[p for p in picks if not p.side.entry.is_reference] or picks for picks in (ours, theirs)]
     by_rest: dict[tuple[str, ...], list[_Pick]] = {}
     for pick in theirs:
         by_rest.setdefault(pick.rest, []).append(pick)

@@ -59,7 +59,7 @@ class Consistency(OfEncoders):
             and any(e.candidates and (e.model, e.cell.labels["options"]) in models for e in other.finished)
         ]
         beside = [plots.pcs_against_accuracy(board, other) for other in scored[:1]]
-        return [*axis_plots.curves(board, boards), *beside, plots.heat_map(board, "", "pcs")]
+        return [*axis_plots.curves(board), *beside, plots.heat_map(board, "", "pcs")]
 
 
 def _column(row: Row) -> str:

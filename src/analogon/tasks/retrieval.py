@@ -172,4 +172,4 @@ class Retrieval(OfEncoders):
     @classmethod
     def figures(cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]) -> list:
         own = [plots.candidate_drop(board), plots.landings(board, ranked), plots.adaptive_weights(board)]
-        return [*axis_plots.curves(board, boards), *own]
+        return [*axis_plots.curves(board), *own]
