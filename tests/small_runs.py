@@ -25,7 +25,8 @@ def write_inputs(folder):
 
 def planned(name, encoder="good.txt", top=frozendict(), **sweep):
     """In the working folder. The encoder is called E."""
-    sweep = {"datasets": ["pairs.tsv"], "encoders": ["E"], "candidates": ["neither"], "pcs": False} | sweep
+    plain = {"datasets": ["pairs.tsv"], "encoders": ["E"], "candidates": ["neither"], "pcs": False}
+    sweep = plain | {"no_model": False} | sweep
     encoders = {"E": {"model": str(encoder)}}
     return plan(parse_config({"name": name, "encoders": encoders, "sweeps": [sweep], **top}))
 

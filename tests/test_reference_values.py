@@ -48,6 +48,10 @@ def test_minilm_on_sats(public_data, command):
     rows = overall(command("retrieve", "sats", "--encoder", MINILM, *options, "--json"))
     assert [row["top1"] for row in rows] == pytest.approx([0.7704, 0.0747, 0.7652, 0.1945], abs=0.002)
     assert {row["n"] for row in rows} == {39_200}
+    assert [row["wrong_pair"] for row in rows[:2]] == pytest.approx([0.685, 0.007], abs=0.02)
+    assert [row["blind_ceiling"] for row in rows] == pytest.approx([1] * 4, abs=0.002)
+    calibrated = analogon.retrieve("sats", MINILM, "calibrated", ["neither", "premises"])
+    assert calibrated["wrong_pair"].to_pylist()[:2] == pytest.approx([0.605, 0.087], abs=0.02)
     assert [row["ceiling"] for row in rows[:2]] == [(39_200 - 313) / 39_200, 1]
 
     rows = command("pcs", "sats", "--encoder", MINILM, "--json")

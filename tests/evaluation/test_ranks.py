@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from loaded import load_solver
 
 from analogon.data.analogies import SetBuilder
+from analogon.data.wrong_pairs import wrong_pairs
 from analogon.errors import AnalogonError
 from analogon.evaluation.retrieval.counting import BLOCK
-from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, Ranks, combine
+from analogon.evaluation.retrieval.outcomes import CANDIDATE_SETS, Ranks, combine, standing
 from analogon.evaluation.retrieval.ranks import Originals, rank
 from analogon.evaluation.retrieval.space import Space
 from analogon.solvers.protocol import Solver, from_prediction
@@ -104,6 +105,56 @@ def assert_equal_to_naive(case, method, fold=False, **options):
     for name, (keep_premises, add_distractors) in CANDIDATE_SETS.items():
         found = combine(real, made if add_distractors else None, keep_premises)
         assert list(zip(found.rank, found.tied, strict=True)) == [ranks[name] for ranks, _ in expected]
+
+
+def naive_wrong(analogies, items, distractors, method):
+    """Each analogy's rank under its wrong pair, by candidate set."""
+    x = np.concatenate([items, distractors]).astype(np.float64)
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    for relation, drawn in zip(analogies.relations, wrong_pairs(analogies), strict=True):
+        for (left, right), (own_a, own_b, c, d) in zip(relation.questions, relation.quadruples, strict=True):
+            source = analogies.relations[drawn[left, 0]]
+            (a, b), unique = source.pairs[drawn[left, 1]], set(map(tuple, source.pairs))
+            examples = ([(x[p], x[q]) for p, q in each] for each in (unique, unique - {(c, d)}))
+            scores, ranks = naive_scores(method, x, x[a], x[b], x[c], *examples), {}
+            for name, (keep_premises, add_distractors) in CANDIDATE_SETS.items():
+                allowed = (np.arange(len(x)) < len(items)) | add_distractors
+                allowed[[a, b, c, own_a, own_b]] = keep_premises
+                answers = [row for row in relation.accepted[right] if allowed[row]]
+                allowed[answers] = False
+                best = max(answers, key=scores.__getitem__, default=0)
+                beats = (scores >= scores[best] - 1e-12) | (np.linalg.norm(x - x[best], axis=1) <= 1e-6)
+                ranks[name] = 1 + (allowed & beats).sum() if answers else 0
+            yield ranks
+
+
+@pytest.mark.parametrize("method", FORMULAS)
+def test_ranks_under_the_wrong_pair_equal_the_naive_ones_and_move_no_real_rank(method, monkeypatch):
+    for seed in range(6):
+        monkeypatch.setattr("analogon.evaluation.retrieval.ranks._LARGE", (0, 10**9)[seed % 2])
+        analogies, items, distractors = random_case(seed, 12, 1, (20, 20, BLOCK + 9)[seed % 3])
+        space, solver = Space.of_texts(items, analogies.texts), load_solver(method)
+        expected = list(naive_wrong(analogies, items, distractors, method))
+        plain, (real, full), (_, brief) = (
+            [rank(analogies, space, solver, pool) for pool in (None, distractors)],
+            *(
+                zip(
+                    *(
+                        rank(analogies, space, solver, pool, control=control).halves()
+                        for pool in (None, distractors)
+                    ),
+                    strict=True,
+                )
+                for control in ("ranks", "hits")
+            ),
+        )
+        for name, (keep, add) in CANDIDATE_SETS.items():
+            found = [
+                standing(own, made if add else None, keep)[0] for own, made in (plain, real, full, brief)
+            ]
+            assert found[0].tolist() == found[1].tolist()
+            assert found[2].tolist() == [each[name] for each in expected]
+            assert (found[3] == 1).tolist() == [each[name] == 1 for each in expected]
 
 
 @pytest.mark.parametrize("method", FORMULAS)

@@ -8,6 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pyarrow.parquet as pq
 import pytest
 
+import analogon
 from analogon.tasks.retrieval import Retrieval
 
 
@@ -25,10 +26,11 @@ def browser(launch):
 
 
 @pytest.fixture
-def page(browser, awkward, tmp_path):
+def page(browser, request, tmp_path):
     """A copy of the page, away from its folder. It must ask for nothing, and complain of nothing."""
     alone = tmp_path / "report.html"
-    alone.write_bytes((awkward.folder / "report.html").read_bytes())
+    run = request.getfixturevalue("studied" if "studied" in request.fixturenames else "awkward")
+    alone.write_bytes((run.folder / "report.html").read_bytes())
     page, events = browser.new_page(offline=True), []
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda what: events.append(str(what)))
@@ -253,11 +255,14 @@ def test_the_keyboard_reaches_everything_and_its_focus_stays_in_view(page, awkwa
 def test_a_phone_keeps_headings_and_names_beside_the_scores(page):
     page.set_viewport_size({"width": 390, "height": 700})
     labels = "cells => cells.map(cell => getComputedStyle(cell, '::before').content)"
-    found = page.eval_on_selector_all(".summary tr:nth-child(2) td:not(.task)", labels)[:5]
+    found = page.eval_on_selector_all(".summary tr:nth-child(2) td:not(.task)", labels)[:8]
     assert [text.strip('"').split(",")[0] for text in found] == [
         "Best system",
         "Score",
+        "Wrong pair",
+        "No model",
         "Best baseline",
+        "Blind ceiling",
         "Ceiling",
         "Is its lead real?",
     ]
@@ -274,3 +279,60 @@ def test_a_phone_keeps_headings_and_names_beside_the_scores(page):
     )
     assert chosen.bounding_box()["height"] > 1.4 * height
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_the_controls_stand_beside_the_scores_of_every_task(page, studied):
+    for task, score in (("retrieval", "top1"), ("generation", "match"), ("choice", "accuracy")):
+        rows = pq.read_table(
+            studied.folder / f"{task}.parquet", filters=[("level", "=", "overall")]
+        ).to_pylist()
+        table = page.locator(f"[id^={task}] .leaderboard")
+        at = table.locator("th").all_text_contents().index("Wrong pair")
+        shown = [row.locator("td").all_text_contents() for row in table.locator("tbody tr").all()]
+        assert sorted((cells[1][:5], cells[at]) for cells in shown) == sorted(
+            (f"{row[score]:.3f}", f"{row['wrong_pair']:.3f}") for row in rows
+        )
+    sentences = page.locator(".needed").all_inner_texts()
+    assert len(sentences) == 3 and all("of another relation it scores" in each for each in sentences)
+    page.set_viewport_size({"width": 390, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_layers_share_a_board_and_are_tested_against_the_ngrams(page, studied):
+    assert page.locator("section[id^=retrieval]").count() == 1
+    assert "layer chosen on test, which flatters its score" in page.inner_text("#summary")
+    gaps = pq.read_table(
+        studied.folder / "comparisons.parquet", filters=[("against", "=", "no model")]
+    ).to_pylist()
+    gaps = [gap for gap in gaps if gap["kind"] == "retrieval"]
+    assert sorted(gap["system"] for gap in gaps) == [f"bert · layer {n} · 3cosadd" for n in (0, 1)]
+    for gap in gaps:
+        name = gap["system"].replace(" · ", " ")
+        marked = "does not beat the n-grams" in page.locator(".leaderboard tr", has_text=name).inner_text()
+        assert marked == (not gap["real"] or gap["value"] <= 0)
+        assert (
+            analogon.compare(name, "ngrams", run=studied.folder, dataset="pairs")["p"][0].as_py() == gap["p"]
+        )
+    choose(page, "system", "layer 1")
+    page.reload()
+    assert state(page)["cards"][0].count("bert · layer 1 · 3cosadd") == 1
+
+
+def test_a_reply_with_no_answer_is_not_shown_as_wrong_and_prompts_have_their_range(page, studied):
+    rows = stored(studied, generator="moody", prompt="chat")
+    choose(page, "results", "Generation")
+    choose(page, "system", "moody · chat")
+    wrong = [row for row in rows if not (row["match"] or row["refused"] or row["truncated"])]
+    for answer, wanted in (
+        ("no answer: refused", [row for row in rows if row["refused"]]),
+        ("no answer: cut off", [row for row in rows if row["truncated"]]),
+        ("all wrong", wrong),
+    ):
+        choose(page, "answer", answer)
+        assert wanted
+        assert sorted(card[1:4] for card in cards(page)) == sorted([row[t] for t in "abc"] for row in wanted)
+    (row,) = pq.read_table(studied.folder / "prompts-overall.parquet").to_pylist()
+    assert page.locator(".prompts td").all_inner_texts() == [
+        "moody",
+        *(f"{row[name]:.3f}" for name in ("chat", "paper", "range")),
+    ]

@@ -50,12 +50,21 @@ def test_a_leaderboard_ranks_neither_a_hole_nor_a_solver_that_saw_the_answer(awk
 
 
 def test_gaps_are_the_differences_of_the_tables_scores(awkward):
-    scores = {("", row["generator"]): row["exact_match"] for row in read(awkward, "table5-overall")}
+    scores = {("", row["generator"]): row["match"] for row in read(awkward, "table5-overall")}
     for row in read(awkward, "table2-overall"):
         scores |= {(name, f"{row['encoder']} · {row['solver']}"): row[name] for name in ("neither", "both")}
     gaps = read(awkward, "comparisons")
-    assert Counter(gap["against"] for gap in gaps) == {"next": 3 + 3 + 1, "baseline": 4 + 4 + 1}
+    assert Counter(gap["against"] for gap in gaps) == {
+        "next": 3 + 3 + 1,
+        "baseline": 4 + 4 + 1,
+        "wrong pair": 4 + 4,
+    }
+    rows = {(r["candidates"], f"{r['encoder']} · {r['solver']}"): r for r in read(awkward, "retrieval")[::-1]}
     for gap in gaps:
+        if gap["against"] == "wrong pair":
+            own = rows[gap["candidates"], gap["system"].rstrip("†")]
+            assert [gap["value"], gap["p"]] == pytest.approx([own["top1"] - own["wrong_pair"], own["gap_p"]])
+            continue
         first, second = (scores[gap["candidates"], gap[side]] for side in ("system", "other"))
         assert gap["value"] == pytest.approx(
             first - second, abs=0.02 if gap["kind"] == "generation" else 1e-9
@@ -75,16 +84,15 @@ def test_landings_agree_with_the_scored_rows(awkward):
 
 
 def test_every_landing_has_a_colour():
-    assert tuple(plots.LANDINGS) == LANDINGS
+    assert plots.LANDINGS.keys() == {*LANDINGS, "cut off", "refused"}
 
 
 def test_plots_are_exported_with_the_users_names_as_text(awkward):
     assert figures(awkward) == [
         *(
             f"generation-my-set-all-sample-100-{name}"
-            for name in ("edit-f1-by-relation", "exact-match-by-relation")
+            for name in ("edit-f1-by-relation", "landings", "match-by-relation")
         ),
-        "generation-my-set-all-sample-100-landings",
         *(f"pcs-my-set-all-{name}" for name in ("accuracy", "pcs-by-relation")),
         *(f"retrieval-my-set-all-{name}" for name in ("adaptive", "drop", "landings")),
         "retrieval-my-set-all-top1-by-relation-neither",  # with distractors, sums of word vectors score 0
@@ -215,9 +223,14 @@ def test_a_word_set_with_many_relations_and_unknown_words(tmp_path, finish):
     run = finish(tmp_path, {"sweeps": [sweep | {"pcs": False}]})
     text = (run.folder / "report.html").read_text()
     assert re.findall(r'<button type="button" data-tab="(\w+)"', text) == ["neither", "premises"] * 2
-    assert all(words in text for words in ("40 of 60 relations", "<td>0.900</td>", "There is no baseline"))
-    assert not (run.folder / "comparisons.csv").exists()
-    assert [row["options"] for row in read(run, "leaderboard-retrieval")][::2] == [
+    assert all(words in text for words in ("40 of 60 relations", "<td>0.900</td>", "For a baseline that"))
+    assert [gap["n"] for gap in read(run, "comparisons") if gap["against"] == "no model"] == [
+        360,
+        360,
+        324,
+        324,
+    ]
+    assert [row["options"] for row in read(run, "leaderboard-retrieval")][::4] == [
         "360 of 360 analogies, 360 candidates",
         "324 of 360 analogies, 324 candidates",
     ]
@@ -270,7 +283,7 @@ def test_a_trained_model_has_its_curves_its_mark_and_its_size(tmp_path, finish):
 
 def test_compare_agrees_with_every_test_of_the_leaderboards(awkward, tmp_path):
     moved = shutil.copytree(awkward.folder, tmp_path / "moved")
-    for gap in read(awkward, "comparisons"):
+    for gap in (gap for gap in read(awkward, "comparisons") if gap["against"] != "wrong pair"):
         found = analogon.compare(gap["system"], gap["other"], run=moved, candidates=gap["candidates"] or None)
         row = found.to_pylist()[0]
         own = ("against", "p_holm", "real")  # a leaderboard corrects over its own tests

@@ -17,6 +17,7 @@ from analogon.config.schema import parse_config
 from analogon.encoders.axes import checkpoints, step_in
 from analogon.report.axis_plots import best_layer, curves
 from analogon.report.boards import boards_of
+from analogon.report.leaderboards import leaderboards
 from analogon.sweep.plan import plan
 from analogon.sweep.runs import collect
 
@@ -26,7 +27,8 @@ def overall(table):
 
 
 def planned(folder, dataset, encoder, **sweep):
-    sweep = {"datasets": [str(dataset)], "encoders": ["e"], "candidates": ["neither"], "pcs": False} | sweep
+    plain = {"datasets": [str(dataset)], "encoders": ["e"], "candidates": ["neither"], "pcs": False}
+    sweep = plain | {"no_model": False} | sweep
     return plan(
         parse_config({"results": str(folder / "results"), "encoders": {"e": encoder}, "sweeps": [sweep]})
     )
@@ -36,7 +38,7 @@ def figures(run):
     for cell in run.cells:
         run.store.get(cell.stage)
     boards = boards_of(collect(run))
-    return [figure for board in boards for figure in curves(board, boards)]
+    return [figure for board in boards for figure in curves(board)]
 
 
 def test_a_command_scores_each_layer_and_pooling_as_plain_vectors_score(
@@ -164,10 +166,22 @@ def test_the_best_layer_is_chosen_on_validation_or_else_marked(pair_folder, save
     entries = [entry for board in boards_of(collect(run)) for entry in board.entries]
     scores = [{"top1": 0.9, "validation_top1": 0.2}, {"top1": 0.3, "validation_top1": 0.4}]
     entries = [replace(e, rows={("overall", "all"): [own]}) for e, own in zip(entries, scores, strict=True)]
-    assert best_layer(entries, "test", "top1") == (entries[1], "validation")
+    assert best_layer(entries, "test", "top1") == (entries[1], "validation", True)
+    (board,) = boards_of(collect(run))
+    (table,) = leaderboards(replace(board, entries=tuple(entries)))
+    assert (table.best.entry, table.best.rank, table.how_chosen) == (
+        entries[1],
+        2,
+        "layer chosen on validation",
+    )
+    assert sorted(entry.name for entry in board.entries) == [f"e · layer {n} · 3cosadd" for n in (0, 1)]
 
     (pair_folder / "relations.tsv").unlink()
-    (figure,) = figures(planned(tmp_path, pair_folder, encoder))
+    (figure,) = figures(run := planned(tmp_path, pair_folder, encoder))
+    assert (
+        leaderboards(*boards_of(collect(run)))[0].how_chosen
+        == "layer chosen on test, which flatters its score"
+    )
     points = figure.spec["data"]["values"]
     assert "chosen on test" in figure.caption
     assert [point["peeked"] for point in points if "peeked" in point] == [

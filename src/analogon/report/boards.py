@@ -257,7 +257,7 @@ def _by_pool(entries: Sequence[Entry], unit: str) -> dict[str, list[Entry]]:
 
 
 def _lend_baselines(groups: dict[Like, dict[tuple[str, str], Entry]]) -> list[Entry]:
-    """The n-grams read every text, so they can join a group that skipped some. One of them alone is then dropped."""
+    """The n-grams read every text, so they can join a group that skipped some. They then leave their own."""
     lent = []
     for whole in [like for like in groups if like.counted == like.asked]:
         own = {key: entry for key, entry in groups[whole].items() if entry.has_no_model}
@@ -271,7 +271,10 @@ def _lend_baselines(groups: dict[Like, dict[tuple[str, str], Entry]]) -> list[En
             }
             group |= new
             lent += new.values()
-        if partial and len(own) == len(groups[whole]) and len({entry.name for entry in own.values()}) == 1:
+        if (
+            all(any(key in groups[like] for like in partial) for key in groups[whole])
+            and own == groups[whole]
+        ):
             del groups[whole]
     return lent
 

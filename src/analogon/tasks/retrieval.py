@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Literal
 
 from analogon.digests import Local
@@ -14,6 +15,7 @@ from analogon.models.recipes import EndToEndTraining
 from analogon.models.trained import read_card
 from analogon.settings import about
 from analogon.solvers.arithmetic import CosAdd
+from analogon.solvers.calibrated import Calibrated
 from analogon.solvers.protocol import Reranker, SolverKind
 from analogon.stages.cell import Accuracy
 from analogon.stages.data import Data
@@ -98,17 +100,23 @@ class Retrieval(OfEncoders):
 
     def _baselines(self, planner: Planner, dataset: str, encoded: Sequence[Encoded]) -> Iterator[Cell]:
         """One serves all encoders, unless they have vocabularies: then each lends its questions and candidates."""
-        own, solver = self.without_model(planner, dataset), Model(CosAdd(method="3cosadd"))
-        if NGRAMS in self.encoders and "3cosadd" in (self.solvers or ["3cosadd"]):
-            return
-        distractors = own.embed(planner.distractors(dataset))
-        for lender in {each.name: each for each in encoded if each.has_own_pool}.values() or [None]:
+        own, kinds = self.without_model(planner, dataset), list[SolverKind]([CosAdd(method="3cosadd")])
+        # Else a model would get the credit for what calibration does for any vectors.
+        if any(isinstance(planner.model("solvers", name).kind, Calibrated) for name in self.solvers or ()):
+            kinds.append(Calibrated(method="calibrated"))
+        if NGRAMS in self.encoders:
+            kinds = [kind for kind in kinds if kind.method not in (self.solvers or ["3cosadd"])]
+        distractors, lenders = (
+            own.embed(planner.distractors(dataset)),
+            {e.name: e for e in encoded if e.has_own_pool},
+        )
+        for lender, kind in product([*lenders.values()] or [None], kinds):
             items, ranking, more = own.items, partial(Rank), own.labels | {"seed": None, "saw_answer": False}
             if lender:
                 items, ranking = lender.items, partial(SpelledRank, speller=own.items.model)
                 more["options"] = ", ".join(filter(None, [more["options"], AMONG + lender.name]))
-            labels = {"dataset": dataset, "encoder": NGRAMS, "solver": solver.kind.method}
-            for stage in self._stages(planner, own.data, dataset, items, distractors, solver, ranking):
+            labels = {"dataset": dataset, "encoder": NGRAMS, "solver": kind.method}
+            for stage in self._stages(planner, own.data, dataset, items, distractors, Model(kind), ranking):
                 yield Cell(Retrieval, labels | {"candidates": stage.candidates} | more, stage)
 
     def _solvers(self, planner: Planner, name: str, encoder: Model) -> list[tuple[str, Model[SolverKind]]]:
