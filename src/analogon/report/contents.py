@@ -63,7 +63,7 @@ def _section(board: Board, boards: Sequence[Board]) -> Section:
 
 def _prompts(board: Board) -> Table | None:
     rows = [row | e.names for e in board.finished if "prompt" in e.names for row in e.rows["overall", "all"]]
-    tables = board.task.tables(rows) if rows else ()
+    tables = board.task.tables(sorted(rows, key=lambda row: row["prompt"])) if rows else ()
     return next((table for table in tables if table.name == "prompts-overall" and table.rows), None)
 
 
