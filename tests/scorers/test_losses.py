@@ -17,7 +17,7 @@ WORDS = [
     "[CLS]",
     "[UNK]",
     "[MASK]",
-    *"is to what i saw a cat was here dog ball bone big".split(),
+    *["is", "to", "what", "i", "saw", "a", "cat", "was", "here", "dog", "ball", "bone", "big"],
 ]
 QUESTIONS = [
     Asked("cat", "ball", (("dog", "bone"), ("dog", "ball"), ("a big dog", "cat"))),
