@@ -153,6 +153,7 @@ def test_a_local_model_gives_each_choice_its_score_in_any_order(method, tmp_path
         )
         assert {row["answer"] for row in rows} == {turn}
     assert found[0] == found[1]
+    assert ("|sampling:greedy|" in rows[0]["signature"]) == (method == "options")
     if method == "perplexity":
         right = [sum(score <= r["scores"][2] for score in r["scores"]) == 1 for r in rows]
         assert (
@@ -162,14 +163,16 @@ def test_a_local_model_gives_each_choice_its_score_in_any_order(method, tmp_path
         )
 
 
-def test_a_server_sees_each_choice_under_each_letter(questions, server):
+def test_a_server_sees_each_choice_under_each_letter(questions, server, capsys):
     row = overall(questions, server.scorer, wrong_pair=False)
+    assert "openai:m is asked again" in capsys.readouterr().err
     assert (row["accuracy"], row["notes"]) == (1, "")
     own = [re.findall(r"^([A-Z])\. (\w+)", prompt, re.M) for prompt in server.seen if "x0p : x0q" in prompt]
     assert sorted(each for options in own for each in options) == [
         (n, f"{r}4p") for n in "ABC" for r in RELATIONS
     ]
     assert len(server.seen) == 36
+    assert "temperature=0|" in row["signature"]
 
 
 def test_a_favourite_letter_wins_nothing(questions, server):

@@ -42,7 +42,7 @@ class Shown(ScorerKind):
     offers, is_seeded = "options", True
     rotate: bool = about(True, "Ask with each choice under each letter. Off, it asks once, in a seeded order")
     greedy: bool | None = about(
-        None, "Take the likeliest token. By default it does, unless the model reasons"
+        None, "Take the likeliest token. By default it does, but for a local model that reasons"
     )
     max_new_tokens: PositiveInt | None = about(None, "The length limit of a reply, as for a generator")
     chat: bool | None = _as_in(Server, "chat")
@@ -52,6 +52,7 @@ class Shown(ScorerKind):
     def _has_generator(self) -> Self:
         given = self.changed(*type(self).model_fields.keys() - {"method", "rotate"})
         own = self.values("model", *given) | {"prompt": str(TEMPLATE), "separator": None}
+        own["greedy"] = self.greedy is not False
         self._generator = GENERATORS.parse(own)
         return self
 
@@ -77,16 +78,15 @@ class Shown(ScorerKind):
         return copy, device
 
     def keyed(self) -> dict[str, Any]:
-        return self.generator.keyed() | {"method": self.offers, "rotate": self.rotate}
+        return self.generator.keyed() | {"method": self.offers} | self.values("rotate", "greedy")
 
     def tokens(self, choices: float, length: float) -> float:
         return (choices if self.rotate else 1) * (choices * length + 60 + self.generator.limit)
 
     def load(self, place: Place) -> Showing:
         generator = self.generator
-        # To write, an encoder-decoder samples as in the SATS paper, which here would be noise.
-        if self.greedy is None and self.source and Sort.of(place.weights, self.chat) is Sort.ENCODER_DECODER:
-            generator = generator.model_copy(update={"greedy": True})
+        if self.greedy is None and self.source and Sort.of(place.weights, self.chat) is Sort.REASONING:
+            generator = generator.model_copy(update={"greedy": False})
         return Showing(generator.load(place), self.rotate)
 
     def signature(self, place: Place) -> dict[str, Any]:
@@ -115,7 +115,7 @@ class Shown(ScorerKind):
 
 
 class ShownLocally(Shown, Loaded):
-    names = ("a chat model, with the method options",)
+    names = ("a model that is shown the options",)
     patience = 2
     batch_size: PositiveInt | None = _as_in(PromptedModel, "batch_size")
     placement: Literal["single", "device_map"] = _as_in(PromptedModel, "placement")
@@ -126,7 +126,11 @@ class ShownLocally(Shown, Loaded):
         return settings.get("method") == cls.offers
 
 
-class ShownByServer(Shown, Remote):
+class _Served(Remote, ScorerKind):
+    """In this order `model` stays the first setting, which is a kind's name."""
+
+
+class ShownByServer(Shown, _Served):
     names = Server.names
     serve: str | None = _as_in(Server, "serve")
     gpus: PositiveInt = about(1, "Of one job")

@@ -72,7 +72,7 @@ class Choice(OfEncoders):
                         f"The solver '{name}' is fitted for retrieval, and scores no choices. Take {DEFAULT_SOLVER}, "
                         "or the folder of a solver that is trained already."
                     )
-                more = each.labels | {"seed": None, "saw_answer": solver.kind.examples == "all"}
+                more: dict = each.labels | {"seed": None, "saw_answer": solver.kind.examples == "all"}
                 more["options"] = more["options"].removesuffix(COMMON_POOL).removesuffix(", ")
                 solved = ChosenBySolver(data, self.split, each.items, solver, self.oov, controls)
                 yield Cell(Choice, labels | {"encoder": each.name, "solver": name} | more, solved)
