@@ -47,6 +47,7 @@ function retrieved([landed, rank, ...top], [a, b, c, ...accepted]) {
 }
 
 function generated([landed, , answer, output], [, , , d]) {
+  if (texts[landed] === "unknown word") return [tag("unknown word")];
   const words = ["d", ...UNANSWERED].includes(texts[landed]) ? [texts[answer]] : against(texts[answer], texts[d]);
   const line = element("div", "", ...(texts[answer] ? words : [element("i", "", "empty")]), tag(texts[landed]));
   if (output === undefined || texts[output].trim() === texts[answer]) return [line];
