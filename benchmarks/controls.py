@@ -12,7 +12,7 @@ from benchmarks.measure import Result, command, timed
 from benchmarks.sweep import MODEL
 from benchmarks.words import WORDS, planted
 
-SOLVERS = ["3cosadd", "3cosmul", "calibrated", "nearest-c"]
+SOLVERS = ["3cosadd", "3cosmul", "nearest-c"]
 
 
 def seconds(sweep: dict, wrong_pair: bool, no_model: bool) -> float:
@@ -36,7 +36,7 @@ def added(work: str, sweep: dict) -> list[Result]:
 
 def sentences() -> list[Result]:
     hub.download(MODEL)
-    return added("SATS, MiniLM-L6 and four solvers", {"datasets": ["sats"], "encoders": [MODEL]})
+    return added("SATS, MiniLM-L6 and three solvers", {"datasets": ["sats"], "encoders": [MODEL]})
 
 
 def words() -> list[Result]:
@@ -45,7 +45,7 @@ def words() -> list[Result]:
     with TemporaryDirectory() as folder:
         file = write_vectors(Path(folder, "vectors.bin"), names, planted(google, WORDS))
         return added(
-            "Google, 300,000 words and four solvers", {"datasets": ["google"], "encoders": [str(file)]}
+            "Google, 300,000 words and three solvers", {"datasets": ["google"], "encoders": [str(file)]}
         )
 
 

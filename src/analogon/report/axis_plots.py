@@ -69,7 +69,12 @@ def _plot(board: Board, every: dict[tuple[str, str], list[Entry]], axis: str) ->
             mark = {"validated" if best[key].is_held_out else "peeked": row["score"]} if is_best else {}
             rows.append(row | {"high": entry.mean(f"{score}_high")} | mark)
 
-    ticks = {"tickMinStep": 1, "format": ",d", "grid": False}
+    ticks = {
+        "tickMinStep": 1,
+        "format": ",d",
+        "grid": False,
+        "labelExpr": "datum.value % 1 ? '' : datum.label",
+    }
     x = number("at", along.capitalize(), axis=ticks, scale={"nice": False, "zero": False, "padding": 10})
     x = nominal("at", axis={"labelAngle": -45}) if along == "checkpoint" else x
     palette = {"scheme": "tableau20"} if len(names) > len(COLOURS) else {}

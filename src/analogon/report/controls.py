@@ -21,4 +21,11 @@ def needed(leaderboard: Leaderboard) -> str:
         )
     if not gap.is_lead:
         return f"{told}, so nothing shows that this score needed a and b."
-    return f"{told}, so {part / score:.0%} of this score needed a and b."
+    told = f"{told}, so {part / score:.0%} of this score needed a and b."
+    # A wrong pair can mislead, and so do worse than none.
+    if chance := best.entry.mean("chance"):
+        return told + f" A guess scores {chance:.3f}."
+    blind = (
+        best.to_baseline.other.mean(board.score) or 0 if best.to_baseline and best.to_baseline.other else 0
+    )
+    return told + f" Ignoring them scores {blind:.3f}." * (blind > wrong)

@@ -12,6 +12,8 @@ from analogon.report.axis_plots import best_layer
 from analogon.report.boards import Board, Entry, notes_on
 from analogon.report.tables import AXES, Row, Table, joined_notes
 
+_PICKED = (*AXES, "prompt")
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -53,7 +55,7 @@ class Leaderboard:
 
     @property
     def how_chosen(self) -> str:
-        """What was picked to name the best system, if it is one of an encoder's layers, poolings or checkpoints."""
+        """What was picked to name the best system, if it is one of a model's layers, prompts and so on."""
         return self._best[1] if self._best else ""
 
     @cached_property
@@ -61,12 +63,14 @@ class Leaderboard:
         families: dict[str, dict[Entry, Line]] = {}
         for line in self.lines:
             if line.rank and not line.entry.is_reference:
-                families.setdefault(line.entry.name_without(*AXES), {})[line.entry] = line
+                families.setdefault(line.entry.name_without(*_PICKED), {})[line.entry] = line
         chosen = []
         for own in families.values():
             earliest = sorted(own, key=lambda entry: entry.cell.labels.get("layer") or 0)
             best = best_layer(earliest, self.board.split, self.board.score)
-            picked = " and ".join(axis for axis in AXES if len({entry.axes.get(axis) for entry in own}) > 1)
+            picked = " and ".join(
+                axis for axis in _PICKED if len({entry.names.get(axis) for entry in own}) > 1
+            )
             chosen.append((own[best.entry], picked and f"{picked} {best.told}"))
         return min(chosen, key=lambda each: each[0].rank or 0, default=None)
 
