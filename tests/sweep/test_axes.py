@@ -165,7 +165,10 @@ def test_the_best_layer_is_chosen_on_validation_or_else_marked(pair_folder, save
     assert "chosen on validation" in figure.caption and "<svg" in figure.svg
     entries = [entry for board in boards_of(collect(run)) for entry in board.entries]
     scores = [{"top1": 0.9, "validation_top1": 0.2}, {"top1": 0.3, "validation_top1": 0.4}]
-    entries = [replace(e, rows={("overall", "all"): [own]}) for e, own in zip(entries, scores, strict=True)]
+    entries = [
+        replace(e, rows={("overall", "all"): [e.rows["overall", "all"][0] | own]})
+        for e, own in zip(entries, scores, strict=True)
+    ]
     assert best_layer(entries, "test", "top1") == (entries[1], "validation", True)
     (board,) = boards_of(collect(run))
     (table,) = leaderboards(replace(board, entries=tuple(entries)))
