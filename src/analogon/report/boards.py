@@ -17,7 +17,9 @@ from analogon.report.tables import MARKS, SEEDS_NOTE, Row, marked, notes_for
 
 SHOWN = 40  # systems in a plot, or in the example browser
 
-_BOARD, _ENTRY = ("dataset", "split", "options"), ("encoder", "generator", "solver", "prompt", "candidates")
+_BOARD = ("dataset", "split", "options")
+_NAMES = ("scorer", "encoder", "solver", "generator", "prompt")
+_ENTRY = (*_NAMES, "candidates")
 _WITHOUT_DISTRACTORS = {"distractors": "neither", "both": "premises"}
 
 
@@ -40,7 +42,7 @@ class Entry:
     def names(self) -> dict[str, str]:
         """The encoder and the solver, or the generator, with their marks."""
         row = marked(self.rows["overall", "all"][0] if self.rows else dict(self.cell.labels))
-        return {name: row[name] for name in ("encoder", "solver", "generator", "prompt") if row.get(name)}
+        return {name: row[name] for name in _NAMES if row.get(name)}
 
     @property
     def name(self) -> str:
@@ -58,7 +60,7 @@ class Entry:
 
     @property
     def model(self) -> str:
-        return self.cell.labels.get("encoder") or self.cell.labels["generator"]
+        return self.cell.labels.get("encoder") or self.cell.labels.get("scorer") or self.cell.labels["generator"]
 
     @property
     def method(self) -> str:

@@ -11,6 +11,7 @@ TASKS = {
     "retrieval": "An encoder turns each text into a vector, and a solver picks d among candidates by their vectors.",
     "pcs": "The offset of a pair is the vector of b less that of a. Analogies need a relation's offsets to be alike.",
     "generation": "A language model is given a, b and c, and writes d. Each relation counts equally in a score.",
+    "choice": "Each question has a pair (a, b) and some choices (c, d), of which one is related in the same way.",
 }
 CANDIDATES = {
     "neither": "The premises a, b and c are removed, and there are no distractors: the usual and easiest setting.",
@@ -21,6 +22,9 @@ CANDIDATES = {
 # By a metric's name, or by its task's and its own where tasks differ.
 METRICS = {
     "top1": "The share of analogies in which d ranks first. A tie is a miss.",
+    "accuracy": "The share of questions in which the right choice scores best. A tie is a miss.",
+    "chance": "The accuracy of a random guess.",
+    "choice.mrr": "Mean reciprocal rank: 1 where the right choice is first, 1/2 where it is second, and so on.",
     "top5": "The share in which d is among the first five.",
     "mrr": "Mean reciprocal rank: 1 where d ranks first, 1/2 where it is second, and so on.",
     "ceiling": "The share of analogies that can be answered at all.",

@@ -11,7 +11,7 @@ from analogon.report.results import Reported
 from analogon.report.tables import Table, joined_notes, marked, notes_for
 
 _AXES = ("checkpoint", "layer", "pooling")
-_LABELS = ("dataset", "split", "encoder", *_AXES, "solver", "generator", "prompt", "candidates", "group")
+_LABELS = ("dataset", "split", "scorer", "encoder", *_AXES, "solver", "generator", "prompt", "candidates", "group")
 _LARGEST = 10
 
 

@@ -22,7 +22,7 @@ MARKS = {
     REDUCED: "A reduced run: fewer steps or a smaller model than the paper's.",
     FITTED: fitted.NOTE,
 }
-_SYSTEM = ("encoder", "solver", "generator", "prompt")
+_SYSTEM = ("scorer", "encoder", "solver", "generator", "prompt")
 SEEDS_NOTE = "± is the standard deviation over seeds."
 
 
