@@ -28,7 +28,8 @@ class AnalogyEvaluator(BaseEvaluator):
     ) -> None:
         super().__init__()
         self.dataset = list(dataset) if isinstance(dataset, Iterator) else dataset
-        self.name, self.prompt, self.settings = name, prompt, {"wrong_pair": False} | settings
+        self.name, self.prompt = name, prompt
+        self.settings: dict[str, Any] = {"wrong_pair": False} | settings
         splits = api.check(self.dataset, columns=settings.get("columns"))["split"].to_pylist()
         if "validation" in splits and not settings.get("split"):
             self.settings["split"] = "validation"

@@ -123,8 +123,8 @@ def amounts(sized: Sequence[tuple[Stage, Sizes]], site: Site | None, attempt: in
     """The memory and time for stages that are built one after another."""
     growth, limits = 2 ** (attempt - 1), site or Site()
     megabytes = max((_megabytes(*each) for each in sized), default=2000)
-    minutes = _START_MINUTES + _TORCH_MINUTES * any(stage.gpus for stage, _ in sized)
-    minutes += sum(_seconds(*each) for each in sized) / 60
+    minutes = _START_MINUTES + sum(_seconds(*each) for each in sized) / 60
+    minutes += _TORCH_MINUTES * any(stage.gpus for stage, _ in sized)
     runtime = _at_most(growth * minutes, limits.max_runtime) if site else None
     return {"mem_mb": _at_most(growth * megabytes, limits.max_mem_mb), "runtime": runtime}
 

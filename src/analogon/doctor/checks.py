@@ -178,7 +178,8 @@ class _Copying(Task):
     """A T5 learns to write what it reads."""
 
     def __init__(self) -> None:
-        self.model, self.texts = specimens.made("t5"), specimens.prompts(16)
+        self.model: Any = specimens.made("t5")
+        self.texts = specimens.prompts(16)
         self.train = self.validation = np.arange(len(self.texts))
 
     def loss(self, examples: Examples) -> Tensor:

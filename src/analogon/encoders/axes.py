@@ -97,7 +97,7 @@ def config_of(source: Source) -> dict[str, Any]:
     with suppress(OSError, ValueError):
         if cached := hub.cached_folder(source.model, source.revision or "main"):
             return hub.read_config(cached)
-    hub.list_files(source.model, source.revision, "config.json")  # which explains what may be wrong
+    hub.list_files(source.model, source.revision, False, "config.json")  # it explains what is wrong
     return hub.read_config(
         Path(hf_hub_download(source.model, "config.json", revision=source.revision)).parent
     )

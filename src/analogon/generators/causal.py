@@ -188,7 +188,7 @@ class CausalStepper:
             whole = torch.cat([self._shared[layer, :, None].expand(-1, len(texts), -1, -1, -1), own], dim=-2)
             # Only on a CPU is there a fused kernel for a mask and fewer keys' heads than queries'.
             keys, values = whole if q.is_cpu else whole.repeat_interleave(q.shape[1] // k.shape[1], dim=2)
-            options = {"scale": 1.0, "enable_gqa": q.is_cpu}
+            options: dict = {"scale": 1.0, "enable_gqa": q.is_cpu}
             mixed = F.scaled_dot_product_attention(queries.transpose(1, 2), keys, values, seen, **options)
             return mixed[rows, :, places]
 

@@ -60,13 +60,18 @@ def _is_ready(port: int) -> bool:
     return False
 
 
+def _stop_with_the_job() -> None:
+    os.read(0, 1)  # which returns when the job's end of the pipe closes
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def _guard(words: list[str]) -> None:
     try:
         server = subprocess.Popen(words, stdin=subprocess.DEVNULL)
     except OSError as error:
         sys.exit(f"Cannot run it: {error.strerror}.")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    Thread(target=lambda: (os.read(0, 1), os.kill(os.getpid(), signal.SIGTERM)), daemon=True).start()
+    Thread(target=_stop_with_the_job, daemon=True).start()
     try:
         server.wait()
     finally:

@@ -44,11 +44,10 @@ def packed(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Ten
 def pack(model: nn.Module) -> None:
     """Make its affine layers `packed`, for inference alone, unless a copy of them would take much memory."""
     if sum(weights.nbytes for weights in model.parameters()) <= _MOST_COPIED:
-        for layer in model.modules():
+        for layer in list[Any](model.modules()):
             if type(layer) in (nn.Linear, Conv1D):  # the second is GPT-2's, and holds its weights transposed
-                layer.forward = packed(
-                    layer.weight if type(layer) is nn.Linear else layer.weight.T, layer.bias
-                )
+                weight = layer.weight.T if type(layer) is Conv1D else layer.weight
+                layer.forward = packed(weight, layer.bias)
 
 
 def _is_plain(tensor: Tensor) -> bool:

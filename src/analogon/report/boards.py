@@ -258,7 +258,7 @@ def _by_pool(entries: Sequence[Entry], unit: str) -> dict[str, list[Entry]]:
 
 def _lend_baselines(groups: dict[Like, dict[tuple[str, str], Entry]]) -> list[Entry]:
     """The n-grams read every text, so they can join a group that skipped some. They then leave their own."""
-    lent = []
+    lent: list[Entry] = []
     for whole in [like for like in groups if like.counted == like.asked]:
         own = {key: entry for key, entry in groups[whole].items() if entry.has_no_model}
         partial = [
@@ -292,7 +292,7 @@ def _by_sample(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
 
 
 def _entries(results: Results, task: type[Reported]) -> dict[tuple[str, str, str], list[Entry]]:
-    def key(row: Mapping[str, Any]) -> tuple[str, ...]:
+    def key(row: Mapping[str, Any]) -> tuple:
         return tuple(row.get(name) if row.get(name) is not None else "" for name in (*_BOARD, *_ENTRY))
 
     # By seed, since a split that one sweep names and another takes by default is one result.

@@ -113,8 +113,8 @@ def leaderboard_tables(every: Sequence[Leaderboard]) -> list[Table]:
     tables = []
     for task in dict.fromkeys(each.board.task for each in every):
         score, own = task.ranked_by[0], [each for each in every if each.board.task is task]
-        scores = (score, f"{score}_low", f"{score}_high", "wrong_pair", "blind_ceiling", "ceiling")
-        scores = tuple(name for name in scores if any(name == metric.name for metric in task.metrics))
+        wanted = (score, f"{score}_low", f"{score}_high", "wrong_pair", "blind_ceiling", "ceiling")
+        scores = tuple(name for name in wanted if any(name == metric.name for metric in task.metrics))
         lines = [(_place(each) | line.entry.names, line) for each in own for line in each.lines]
         rows = [labels | _scores(line, scores, score) for labels, line in lines]
         widest = sorted((named for named, _ in lines), key=len, reverse=True)
@@ -167,16 +167,25 @@ def _lines(board: Board, entries: Sequence[Entry], design: Design | None) -> tup
         ranks[entry] = first_with.setdefault(entry.mean(board.score), place)
     baselines = {_vectors(entry): entry for entry in ranked if entry.is_baseline}
     no_model = [entry for entry in ranked if entry.has_no_model][:1]
-    tests = (
-        gaps(pairwise(ranked)),
-        gaps((e, baselines[_vectors(e)]) for e in records if not e.is_baseline and _vectors(e) in baselines),
-        gaps((entry, other) for other in no_model for entry in records if not entry.has_no_model),
-        gaps((entry, None) for entry in records if not entry.is_baseline),
+    to_next = gaps(pairwise(ranked))
+    to_baseline = gaps(
+        (e, baselines[_vectors(e)]) for e in records if not e.is_baseline and _vectors(e) in baselines
     )
+    to_no_model = gaps((entry, other) for other in no_model for entry in records if not entry.has_no_model)
+    to_wrong = gaps((entry, None) for entry in records if not entry.is_baseline)
     landings = {entry: record.landings for entry, record in records.items()}
     return tuple(
-        Line(e, ranks.get(e), *[own.get(e) for own in tests], landings=landings.get(e, {})) for e in entries
-    )  # type: ignore[misc]
+        Line(
+            e,
+            ranks.get(e),
+            to_next.get(e),
+            to_baseline.get(e),
+            to_no_model.get(e),
+            to_wrong.get(e),
+            landings.get(e, {}),
+        )
+        for e in entries
+    )
 
 
 def _vectors(entry: Entry) -> str | None:

@@ -176,7 +176,7 @@ def _columns(generator: Generator, analogies: Sequence[Analogy], outputs: list[O
         survives = {text for text, after in trips if nfc(after.strip()) == nfc(text)}
         ceiling = [not survives.isdisjoint(each.accepted) for each in analogies]
     told = {name: [getattr(each, name) for each in outputs] for name in SCHEMA if hasattr(Output, name)}
-    return {"output": [each.text for each in outputs], "ceiling": ceiling} | told
+    return {"output": [each.text for each in outputs], "ceiling": ceiling, **told}
 
 
 def _kept(path: Path) -> pa.Table | None:

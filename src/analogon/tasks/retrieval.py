@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 from analogon.digests import Local
 from analogon.encoders.ngrams import NGRAMS
@@ -106,12 +106,11 @@ class Retrieval(OfEncoders):
             kinds.append(Calibrated(method="calibrated"))
         if NGRAMS in self.encoders:
             kinds = [kind for kind in kinds if kind.method not in (self.solvers or ["3cosadd"])]
-        distractors, lenders = (
-            own.embed(planner.distractors(dataset)),
-            {e.name: e for e in encoded if e.has_own_pool},
-        )
+        distractors = own.embed(planner.distractors(dataset))
+        lenders: dict[str, Encoded | None] = {each.name: each for each in encoded if each.has_own_pool}
         for lender, kind in product([*lenders.values()] or [None], kinds):
-            items, ranking, more = own.items, partial(Rank), own.labels | {"seed": None, "saw_answer": False}
+            ranking: Callable[..., Rank] = Rank
+            items, more = own.items, dict[str, Any](own.labels, seed=None, saw_answer=False)
             if lender:
                 items, ranking = lender.items, partial(SpelledRank, speller=own.items.model)
                 more["options"] = ", ".join(filter(None, [more["options"], AMONG + lender.name]))
@@ -162,9 +161,8 @@ class Retrieval(OfEncoders):
         for name in self.candidates:
             added: tuple = (beside, against, texts, *read)
             inputs = added if CANDIDATE_SETS[name][1] else (real, None, None, *read[:1])
-            yield Accuracy(
-                data, self.split, Retrieval, name, self.oov, reranker, *inputs, wrong_pair=self.wrong_pair
-            )
+            cell = Accuracy(data, self.split, Retrieval, name, self.oov, reranker, *inputs)
+            yield replace(cell, wrong_pair=self.wrong_pair)
 
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
