@@ -25,6 +25,7 @@ from analogon.data.words import is_word, nfc
 from analogon.digests import Local
 from analogon.encoders.word_vectors import WordTable
 from analogon.errors import AnalogonError, unknown
+from analogon.evaluation.blind import blind_ceiling
 from analogon.evaluation.intervals import groups
 from analogon.evaluation.text.answers import parse_answer
 from analogon.generators.protocol import Premises
@@ -156,6 +157,7 @@ def check(dataset: Set, *, columns: Columns = None) -> pa.Table:
         stored = _read(path, roles)
     analogies, rows = AnalogySet.load(stored.path), []
     told = [_QUESTIONS] * ("choices" in stored.facts)
+    ceilings = {} if told else blind_ceiling(analogies)
     for level, group, members in groups(analogies):
         relations = [analogies.relations[i] for i in members]
         texts = {text for r in relations for each in (r.pairs[:, 0].tolist(), *r.accepted) for text in each}
@@ -164,6 +166,7 @@ def check(dataset: Set, *, columns: Columns = None) -> pa.Table:
         row |= {"level": level, "group": group, "category": "" if is_all else first.category}
         row |= {"n": sum(map(len, relations)), "relations": len(relations)}
         row |= {"pairs": sum(len(relation.pairs) for relation in relations), "texts": len(texts)}
+        row["blind_ceiling"] = ceilings.get((level, group))
         row["oddities"] = "\n".join(oddities(analogies, [*told, *stored.notes])) if is_all else ""
         rows.append(row | {"notes": "\n".join(stored.notes), "signature": stored.signature})
     return pa.Table.from_pylist(rows)

@@ -1,6 +1,7 @@
 import pytest
 from set_files import FAULTS
 
+import analogon
 from analogon.data.analogies import SetBuilder
 from analogon.data.check import oddities
 
@@ -41,3 +42,9 @@ def test_check_lists_what_reading_left_out(command, name, line):
     shown = command("check", FAULTS / "not-pairs" / name)
     assert line in shown
     assert "Nothing odd" not in shown
+
+
+def test_check_gives_the_blind_ceiling_of_each_group(tmp_path):
+    grid = tmp_path / "grid.csv"
+    grid.write_text("base,past,gerund\ngo,went,going\nsee,saw,seeing\nrun,ran,running\n")
+    assert analogon.check(grid)["blind_ceiling"].to_pylist() == [0.5, 1, 1]

@@ -63,12 +63,16 @@ def test_a_grid_may_be_a_workbook_or_parquet(tmp_path):
     assert read(tmp_path / "x.parquet")[0] == read(tmp_path / "x.xlsx")[0] == PAIRS
 
 
-def test_four_columns_stay_analogies_until_the_base_is_named(tmp_path):
-    path = saved(tmp_path, "x.csv", "base,past,gerund,third\ngo,went,going,goes\nsee,saw,seeing,sees\n")
+def test_four_columns_are_a_grid_under_a_header_that_names_the_base(tmp_path):
+    path = saved(tmp_path, "x.csv", "Base,past,gerund,third\ngo,went,going,goes\nsee,saw,seeing,sees\n")
     rows, notes = read(path)
-    assert rows[1] == "go:went:going:goes"
-    assert "--columns base=NAME" in notes
-    assert read(path, base="base") == ([*PAIRS, "go:goes", "see:sees"], "")
+    assert rows == [*PAIRS, "go:goes", "see:sees"] and "read as a grid" in notes
+    assert read(path, base="base") == (rows, "")
+
+
+def test_an_analogy_may_start_with_the_word_base(tmp_path):
+    rows, notes = read(saved(tmp_path, "x.csv", "base,acid,hot,cold\nup,down,wet,dry\nold,new,big,small\n"))
+    assert rows[0] == "base:acid:hot:cold" and "--columns base=NAME" in notes
 
 
 def test_a_base_column_beside_pairs_changes_nothing(tmp_path):

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from analogon.data.columns import NUMBERING, ROLES, Columns
+from analogon.data.columns import NUMBERING, ROLES, Columns, column_name
 from analogon.data.folders import SPLIT_NAMES
+from analogon.data.headers import may_be_header
 from analogon.data.labels import LABEL, SCORE
 from analogon.data.not_pairs import NUMBER, OPTION_LETTER, refuse_choices, sampled, truth
 from analogon.data.records import UNNAMED, Table, filled, text_of
@@ -45,7 +46,7 @@ def set_tables(path: Path, wanted: Columns) -> list[Table]:
     if "base" in wanted.chosen:
         return _wide_tables(path, wanted.chosen)
     try:
-        return read_tables(path, wanted)
+        tables = read_tables(path, wanted)
     except AnalogonError:
         if wanted.chosen.keys() - {"split"}:
             raise
@@ -54,6 +55,15 @@ def set_tables(path: Path, wanted: Columns) -> list[Table]:
         if wanted.chosen or not (tables := _inflection_tables(path, wanted)):
             raise
         return tables
+    return _wide_tables(path, wanted.chosen) if any(map(_starts_with_base_header, tables)) else tables
+
+
+def _starts_with_base_header(table: Table) -> bool:
+    """Whether four columns that were read as analogies have a first row that holds "base" and is unlike data."""
+    if "header" not in table.remarks or "d" not in table.columns:
+        return False
+    first, *below = zip(*(table.columns[term][:200] for term in "abcd"), strict=True)
+    return "base" in map(column_name, first) and may_be_header(first, below, table.file, is_usual=False)
 
 
 def _heads_a_grid(names: list[str]) -> bool:

@@ -42,7 +42,8 @@ def check_listing(table: pa.Table) -> str:
     rows = table.to_pylist()
     oddities = rows[0]["oddities"].splitlines() or ["Nothing odd was found."]
     labels, counts = ("dataset", "group", "category", "split"), ("relations", "pairs", "texts", "n")
-    return terminal(Table("", "What was read", labels, counts, rows, ("", *oddities)))
+    ceiling = ("blind_ceiling",) * (rows[0]["blind_ceiling"] is not None)
+    return terminal(Table("", "What was read", labels, counts + ceiling, rows, ("", *oddities)))
 
 
 def answers_listing(table: pa.Table) -> str:
