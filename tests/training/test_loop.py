@@ -139,6 +139,16 @@ def test_running_out_of_memory_shrinks_the_parts_and_not_the_batch(tmp_path):
         run(tmp_path, watch=memory_for(0))
 
 
+@pytest.mark.parametrize("where", ["torch.nn.Module.to", "analogon.training.adafactor.Adafactor.update"])
+def test_weights_that_do_not_fit_are_named(tmp_path, monkeypatch, where):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(where, full)
+    with pytest.raises(AnalogonError, match="weights and their update"):
+        run(tmp_path)
+
+
 def test_mixed_precision_computes_in_bfloat16_and_keeps_float32_weights(tmp_path):
     kinds = set()
     schedule = replace(SCHEDULE, precision="bfloat16")

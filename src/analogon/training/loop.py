@@ -38,7 +38,13 @@ def train(
             task = make_task()
             # A solver's steps are too small to gain by TF32, and the Abelian one's gradients need every bit.
             with any_shape(), nullcontext() if task.small_batches else _tf32():
-                return task, _Run(task, schedule, accelerator, work / "checkpoint.safetensors").finish()
+                try:
+                    return task, _Run(task, schedule, accelerator, work / "checkpoint.safetensors").finish()
+                except torch.OutOfMemoryError as error:  # which no smaller part of a batch would mend
+                    raise AnalogonError(
+                        "The GPU has too little memory for the model's weights and their update. Name a "
+                        "smaller 'model', or use a larger GPU."
+                    ) from error
 
 
 @contextmanager
