@@ -38,7 +38,7 @@ def in_this_process(work, count):
 
 SAMPLER, ENCODE = (
     "analogon.generators.sampling.Sampling.choose",
-    "analogon.encoders.equal_length.OneDnnLinear",
+    "analogon.encoders.equal_length.linears_on",
 )
 UPDATE = "analogon.training.adafactor.Adafactor.update"
 
@@ -54,8 +54,8 @@ class Scaled(torch.overrides.TorchFunctionMode):
 BREAKS = {
     "driver": ("analogon.doctor.checks.cards", lambda: [cards.Card("V100", "535.1")]),
     "speed": ("analogon.doctor.checks._timed", lambda work: (work(), 10.0)),
-    "embedding": (ENCODE, Scaled),
-    "int8": (ENCODE, Scaled),
+    "embedding": (ENCODE, lambda device: Scaled()),
+    "int8": (ENCODE, lambda device: Scaled()),
     "ranking": ("analogon.evaluation.retrieval.ranks._count_premises", lambda *_: None),
     **dict.fromkeys(("decoding, T5", "decoding, causal", "device_map"), (SAMPLER, second_likeliest)),
     **dict.fromkeys(("bfloat16", "float16", "4bit"), (SAMPLER, second_likeliest)),

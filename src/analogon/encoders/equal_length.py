@@ -17,7 +17,7 @@ lazy from sentence_transformers.util import batch_to_device
 
 from analogon.encoders.protocol import Known
 from analogon.errors import AnalogonError
-from analogon.models.onednn import OneDnnLinear
+from analogon.models.onednn import linears_on
 from analogon.models.placement import any_shape
 from analogon.models.threads import SHORT, may_share, side_by_side
 
@@ -117,7 +117,7 @@ class EqualLengthEncoder(ABC):
 
         def run(inputs: Any) -> NDArray[np.float32]:
             # Not `inference_mode`: a model that is being trained could not use what it cached there.
-            with torch.no_grad(), OneDnnLinear():
+            with torch.no_grad(), linears_on(self.device):
                 return self._embed(inputs).float().cpu().numpy()
 
         batches = self._batches(text_of)

@@ -15,7 +15,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from analogon.errors import AnalogonError
 from analogon.generators.stepping import Request, source_states
-from analogon.models.onednn import OneDnnLinear
+from analogon.models.onednn import linears_on
 
 _ROUNDING = 0.005  # the most that float32 may move the next token's probabilities, summed
 _TRIED: WeakSet[Any] = WeakSet()  # models that have passed their trial
@@ -53,7 +53,7 @@ class ForwardStepper:
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         tokens, mask = self._padded([torch.tensor(tokens) for tokens in inputs])
-        with OneDnnLinear():
+        with linears_on(self._device):
             output = self._model.get_encoder()(input_ids=tokens, attention_mask=mask)
         self._encoded = type(output)
         return [row[: len(tokens)] for row, tokens in zip(output.last_hidden_state, inputs, strict=True)]
@@ -105,7 +105,7 @@ class ForwardStepper:
                 "be decoded across that length. Shorten the prompt or lower 'max_new_tokens'."
             )
         cohort.position += ids.shape[1]
-        with OneDnnLinear():
+        with linears_on(self._device):
             output = self._model(**inputs, **cohort.cache, **self._options)
         cohort.cache = {name: value for name, value in output.items() if isinstance(value, Cache)}
         if not cohort.cache:

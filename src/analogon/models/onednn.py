@@ -1,6 +1,7 @@
 """Affine layers through oneDNN. MKL, the default on a CPU, ignores AVX-512 on AMD and is slow on few rows."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,11 @@ class OneDnnLinear(TorchFunctionMode):
 
     def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return linear(*args) if func is F.linear and not kwargs else func(*args, **kwargs or {})
+
+
+def linears_on(device: torch.device) -> AbstractContextManager[Any]:
+    """`OneDnnLinear` takes every operation through Python, which on a GPU only delays its launch."""
+    return OneDnnLinear() if device.type == "cpu" else nullcontext()
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from analogon.models.onednn import OneDnnLinear
+from analogon.models.onednn import linears_on
 from analogon.models.placement import any_shape
 from analogon.models.threads import SHORT, may_share, side_by_side
 
@@ -48,7 +48,7 @@ class Trees:
             mask, dtype = torch.from_numpy(apart)[None, None], self.model.dtype
             inputs["attention_mask"] = mask.to(dtype) * torch.finfo(dtype).min
             inputs["position_ids"] = torch.tensor([[len(node) - 1 for node in nodes]])
-        with torch.inference_mode(), OneDnnLinear():
+        with torch.inference_mode(), linears_on(self.model.device):
             placed = {name: each.to(self.model.device) for name, each in inputs.items()}
             scores = self.model(**placed, use_cache=False).logits[0].log_softmax(1, torch.float32)
         steps = scores[[n for path in paths for n in path], [token for line in lines for token in line[1:]]]

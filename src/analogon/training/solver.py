@@ -14,7 +14,7 @@ from analogon.errors import AnalogonError
 from analogon.evaluation.retrieval.outcomes import TOP
 from analogon.evaluation.retrieval.ranks import Vectors, rank
 from analogon.evaluation.retrieval.space import Space
-from analogon.models.onednn import OneDnnLinear
+from analogon.models.onednn import linears_on
 from analogon.models.trained_solver import save_solver
 from analogon.notes import note
 from analogon.solvers.protocol import Premises, Probes, Solver, towards
@@ -62,7 +62,7 @@ class SolverTask(Task):
     def tally(self, examples: Examples) -> dict[str, float]:
         vectors = self._vectors()
         terms = torch.from_numpy(self.validation_terms[examples]).to(vectors.device)
-        with OneDnnLinear():
+        with linears_on(vectors.device):
             predicted = torch.cat([self.model(vectors, own[:, :3]).float() for own in terms.split(_AT_ONCE)])
         loss = -cosine_similarity(predicted, vectors[terms[:, 3]]).sum().item()
         if not np.isfinite(loss):
