@@ -200,6 +200,34 @@ def test_running_out_of_memory_otherwise_names_the_setting(monkeypatch, dtype, r
         Decoder(tiny("flan").to(dtype), 32).decode([Request(tokens) for tokens in inputs(30)], Sampling(), 12)
 
 
+@pytest.mark.parametrize("name", ["flan", "llama"])
+def test_the_default_batch_doubles_while_its_cache_takes_a_third_of_the_gpu(monkeypatch, name):
+    model, requests = tiny(name), [Request([3 + n % 7, 3 + n // 7 % 7, 4, 5]) for n in range(300)]
+    start = {"decoder_input_ids": torch.tensor([[0]])} if name == "flan" else {}
+    cache = model(torch.tensor([[3]]), **start).past_key_values
+    layers = getattr(cache, "self_attention_cache", cache).layers
+    a_row = (4 + 3) * sum(layer.keys.nbytes + layer.values.nbytes for layer in layers)
+    expected = Decoder(model).decode(requests, GREEDY, 3)
+
+    def rows(room, given=None):
+        monkeypatch.setattr("analogon.generators.decoding.room_beside", lambda _: room)
+        decoder = Decoder(model, given)
+        assert decoder.decode(requests, GREEDY, 3) == expected
+        return decoder.batch_size
+
+    assert [rows(3 * 512 * a_row - 1), rows(3 * 512 * a_row), rows(10**12)] == [256, 512, 1024]
+    assert rows(10**12, 100) == 100
+
+
+def test_a_default_batch_that_ran_out_of_memory_stays_small(monkeypatch):
+    monkeypatch.setattr("analogon.generators.decoding.room_beside", lambda _: 10**12)
+    fitting(monkeypatch, 5)
+    decoder, requests = Decoder(tiny("flan")), [Request(tokens) for tokens in inputs(30)]
+    decoder.decode(requests, Sampling(), 12)
+    decoder.decode(requests[:1], Sampling(), 12)
+    assert decoder.batch_size == 4
+
+
 def test_scores_that_are_not_numbers_are_refused():
     model = tiny("flan")
     model.lm_head.weight.data[3, 0] = torch.nan

@@ -125,6 +125,7 @@ class CausalStepper:
         self._shared = next(model.parameters()).new_empty(config.num_hidden_layers, 2, heads, 0, width)
         # A CPU wants work that fits its cache, and a GPU few and large calls.
         self._tokens_at_once = 512 if model.device.type == "cpu" else 8192
+        self.bytes_a_token = config.num_hidden_layers * 2 * heads * width * model.dtype.itemsize
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         raise TypeError("A causal model has no encoder.")

@@ -19,12 +19,14 @@ from analogon.generators.forward import ForwardStepper
 from analogon.generators.protocol import Stream, streams_of
 from analogon.generators.sampling import Sampling
 from analogon.generators.stepping import Cohort, Request, Stepper
-from analogon.models.placement import any_shape
+from analogon.models.placement import any_shape, room_beside
 from analogon.progress import notice, progress
 
 __all__ = ["Completion", "Decoder", "Request", "Sampling"]
 
 type Stop = Callable[[list[int]], bool]
+
+_MOST_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Decoder:
         own = t5.T5Stepper if t5.suits(model) else causal.CausalStepper if causal.suits(model) else None
         self._stepper: Stepper = stepper or (own or ForwardStepper)(model)
         self.batch_size = batch_size or self._stepper.batch_size
+        self._may_grow = not batch_size
         # The batch drains at the end of each call. That costs a GPU much, and a long call costs a CPU its checkpoints.
         self.chunks_at_once = 16 if model.device.type == "cuda" else 1
         # With fewer bits, rounding depends on the batch enough to change tokens. Ranks must stay in step.
@@ -102,6 +105,8 @@ class Decoder:
         """A completion for each request. It ends at an end token, or once `stop(new tokens)` holds."""
         finished: dict[int, Completion] = {}
         streams = streams_of(seed, len(requests)) if isinstance(seed, int) else seed
+        if self._may_grow:
+            self.batch_size = self._fitting(max(map(len, requests), default=0) + max_new_tokens)
         training = self._model.training
         self._model.eval()
         try:
@@ -117,6 +122,16 @@ class Decoder:
         finally:
             self._model.train(training)
         return [finished[number] for number in range(len(requests))]
+
+    def _fitting(self, tokens: int) -> int:
+        """A GPU's step takes as long for few rows as for many, so the default doubles while the cache fits.
+
+        It may take a third of the room, since it is copied as it grows.
+        """
+        rows, each = self._stepper.batch_size, self._stepper.bytes_a_token
+        while each and rows < _MOST_ROWS and 2 * rows * tokens * each <= room_beside(self._model) / 3:
+            rows *= 2
+        return rows
 
     def _row(self, number: int, request: Request, stream: Stream) -> _Row:
         opening = self._start if self._model.config.is_encoder_decoder else request.tokens
@@ -172,5 +187,5 @@ class Decoder:
                 f"The GPU ran out of memory. Set the generator's 'batch_size' to {self.batch_size // 2} or "
                 "less. (It shrinks by itself only in float32 in one process, where answers stay the same.)"
             )
-        self.batch_size //= 2
+        self.batch_size, self._may_grow = self.batch_size // 2, False
         notice(f"The GPU ran out of memory. Going on with batches of {self.batch_size}.")

@@ -37,6 +37,7 @@ class ForwardStepper:
     batch_size = 32
     cohorts = 1  # `forward` takes one position for all rows
     is_ragged = False
+    bytes_a_token = None
 
     def __init__(self, model: Any, on_trial: bool = False) -> None:
         self._model, self._on_trial = model, on_trial

@@ -18,7 +18,9 @@ class Weighted(GeneratorKind):
     precision: Literal["float32", "bfloat16", "float16", "4bit"] | None = about(
         None, "By default bfloat16 with device cuda, else float32. Flan-T5 can overflow in float16"
     )
-    batch_size: PositiveInt | None = about(None, "Analogies at once: 128 for a T5, else 32 or 64")
+    batch_size: PositiveInt | None = about(
+        None, "Analogies at once: 128 for a T5, else 32 or 64; up to 1,024 on a GPU with room"
+    )
 
     @property
     def source(self) -> Source:

@@ -27,7 +27,7 @@ class _Share:
 
 
 class RankStepper:
-    cohorts, is_ragged = 1, False
+    cohorts, is_ragged, bytes_a_token = 1, False, None
 
     def __init__(self, model: Any) -> None:
         self._local = ForwardStepper(model)

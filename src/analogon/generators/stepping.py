@@ -31,6 +31,10 @@ class Stepper(Protocol):
     cohorts: int  # into how many a full batch is cut
     is_ragged: bool  # whether `start` reads each causal prompt up to its last token, whatever `read` is
 
+    @property
+    def bytes_a_token(self) -> int | None:
+        """Of a row's cache. None where that does not bound what a batch needs."""
+
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         """The (length, width) encoder states of each input."""
 

@@ -112,6 +112,8 @@ class T5Stepper:
         self._head = onednn.packed(model.lm_head.weight.detach())
         # A CPU wants little padding and work that fits its cache, and a GPU few and large calls.
         self.cohorts, self._encoder_tokens = (8, 640) if model.device.type == "cpu" else (2, 16384)
+        cached = len(self._decoder) * 2 * model.config.num_heads * model.config.d_kv
+        self.bytes_a_token = cached * model.dtype.itemsize
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> list[Tensor]:
         longest = max(map(len, inputs))

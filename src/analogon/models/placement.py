@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 lazy from safetensors import SafetensorError
@@ -35,6 +36,13 @@ def any_shape() -> Iterator[None]:
         yield
     finally:
         torch.backends.cuda.enable_cudnn_sdp(preferred)
+
+
+def room_beside(model: Any) -> int:
+    """The bytes of its GPU that the weights leave, whatever else runs there. 0 on another device."""
+    if model.device.type != "cuda":
+        return 0
+    return torch.cuda.get_device_properties(model.device).total_memory - model.get_memory_footprint()
 
 
 def require_gpus(device: torch.device, wanted: int) -> range:
