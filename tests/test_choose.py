@@ -9,13 +9,17 @@ import pyarrow.parquet as pq
 import pytest
 from language_models import save_tiny_flan
 from scipy.stats import binomtest
+from small_runs import finished
 from workflows import snakemake
 
 import analogon
 from analogon.config.schema import parse_config
 from analogon.errors import AnalogonError
+from analogon.report.boards import boards_of
+from analogon.report.leaderboards import leaderboards
 from analogon.stages import choose as choosing
 from analogon.sweep.plan import plan
+from analogon.sweep.runs import collect
 
 RELATIONS, EACH = ("x", "y", "z"), 4
 WORDS = [f"{r}{n}{side}" for r in RELATIONS for n in range(2 * EACH) for side in "pq"]
@@ -292,8 +296,29 @@ def test_a_run_ranks_scorers_with_encoders(questions, tmp_path, vectors, server)
     jobs, _ = snakemake(tmp_path, config)
     assert jobs["choose_here"] == 2
     folder = tmp_path / "results/runs/default"
-    first, second = pq.read_table(folder / "leaderboard-choice.parquet").to_pylist()
+    first, *others = pq.read_table(folder / "leaderboard-choice.parquet").to_pylist()
+    second, spelling = sorted(others, key=lambda row: row["encoder"], reverse=True)
     assert (first["scorer"], first["accuracy"], second["encoder"]) == ("chat", 1, "random")
+    assert (spelling["encoder"], spelling["accuracy"]) == (
+        "ngrams",
+        overall(questions, encoder="ngrams")["accuracy"],
+    )
     assert "Multiple choice" in (folder / "report.html").read_text()
     row = analogon.compare("chat", "random", run=folder).to_pylist()[0]
     assert row["value"] == pytest.approx(1 - second["accuracy"])
+
+
+def test_the_baseline_has_the_questions_of_an_encoder_that_skips_some(questions, tmp_path, vectors):
+    del vectors["x0p"]
+    sweep = {
+        "datasets": [str(questions)],
+        "encoders": [str(save(tmp_path / "v.txt", vectors))],
+        "choose": True,
+    }
+    run = finished(plan(parse_config({"results": str(tmp_path / "results"), "sweeps": [sweep]})))
+    (board,) = boards_of(collect(run))
+    (table,) = leaderboards(board)
+    rows = analogon.choose(questions, encoder="ngrams", per_analogy=True).to_pylist()
+    hits = [row["correct"] for row in rows if row["a"] != "x0p"]
+    baseline = table.no_model.entry
+    assert (baseline.mean("n"), baseline.mean("accuracy")) == (11, pytest.approx(np.mean(hits)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from analogon.encoders.ngrams import NGRAMS
 from analogon.errors import AnalogonError
 from analogon.evaluation.metrics import CONTROL_METRICS, CONTROLS, Metric
 from analogon.evaluation.retrieval.outcomes import COMMON_POOL
@@ -26,8 +27,8 @@ class Choice(OfEncoders):
     command = "choose"
     heading = "Multiple choice"
     systems = ("scorers", "encoders", "solvers")
-    sweep_only = ("choose", "vocabulary")
-    alone = {"choose": True}
+    sweep_only = ("choose", "vocabulary", "no_model")
+    alone = {"choose": True, "no_model": False}
     ranked_by = ("accuracy", "mrr")
     unit = "questions"
     baseline = "nearest-c"
@@ -50,6 +51,7 @@ class Choice(OfEncoders):
     choose: bool = about(False, "Read the sets as multiple choice, as `scorers` or named sets of it also do")
     solvers: list[str] | None = about(None, f"By default {DEFAULT_SOLVER}")
     wrong_pair: bool = about(True, "Also score with the (a, b) of another relation")
+    no_model: bool = about(True, f"Whether a run adds `{NGRAMS}`, the baseline that uses no model")
 
     def cells(self, planner: Planner, dataset: str) -> Iterator[Cell]:
         self._refuse_idle_keys(planner := planner.of_questions)
@@ -64,8 +66,12 @@ class Choice(OfEncoders):
                 Choice, labels | {"scorer": name, "options": "", "seed": own, "saw_answer": False}, stage
             )
         among_choices = self.model_copy(update={"vocabulary": "set"})
-        for each in among_choices.embedded(planner, dataset) if self.encoders else ():
-            for name in self.solvers or [DEFAULT_SOLVER]:
+        encoded = among_choices.embedded(planner, dataset) if self.encoders else ()
+        systems = [(each, self.solvers or [DEFAULT_SOLVER]) for each in encoded]
+        if self.no_model and NGRAMS not in self.encoders:
+            systems.append((among_choices.without_model(planner, dataset), [DEFAULT_SOLVER]))
+        for each, solvers in systems:
+            for name in solvers:
                 solver = planner.model("solvers", name)
                 if solver.kind.recipe or isinstance(solver.kind, Reranker):
                     raise AnalogonError(
