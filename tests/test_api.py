@@ -114,7 +114,7 @@ def test_the_factories_in_the_docs_run(command, tmp_path, monkeypatch):
     page = (ROOT / "docs/own-models.md").read_text()
     (tmp_path / "mine.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
     monkeypatch.chdir(tmp_path)
-    row = command(*re.findall(r"^analogon (.*)", page, re.MULTILINE)[0].split(), "--json")[0]
+    row = command(*re.findall(r"^analogon (.*mine:.*)", page, re.MULTILINE)[0].split(), "--json")[0]
     assert row["top1"] > 20 / 1200
     assert "encoder:mine:Letters@" in row["signature"]
 

@@ -53,7 +53,7 @@ def test_word_vectors_beside_a_transformer_get_the_same_candidates(tmp_path, nlt
     expected = [(0.708, 32), (0.675, 32), (0.229, 43_981), (0.708, 32)]
     assert [(round(row["top1"], 3), row["pool_size"]) for row in found] == expected
 
-    sweep = {"datasets": [pairs], "candidates": ["neither"]}
+    sweep = {"datasets": [pairs], "candidates": ["neither"], "no_model": False}
     _, read = run(tmp_path, sweep | {"encoders": [word2vec, MINILM]})
     assert [(round(float(gap["value"]), 3), gap["real"]) for gap in read("comparisons")] == [(0.033, "false")]
     folder, read = run(tmp_path, sweep | {"encoders": [word2vec]}, sweep | {"encoders": [MINILM]})
@@ -74,7 +74,7 @@ def test_a_system_that_skipped_questions_leads_no_leaderboard_of_those_that_did_
         ]
         (tmp_path / name).write_text("".join(lines))
     sweep = {"datasets": [tmp_path / "pairs.tsv"], "encoders": [tmp_path / "few.txt", tmp_path / "all.txt"]}
-    sweep |= {"candidates": ["neither"], "vocabulary": "set"}
+    sweep |= {"candidates": ["neither"], "vocabulary": "set", "no_model": False}
     folder, read = run(tmp_path, sweep)
     whole, few = read("leaderboard-retrieval")
     assert float(few["top1"]) > float(whole["top1"])
@@ -176,9 +176,11 @@ def test_notes_reach_a_rerun_and_every_place_of_the_score(tmp_path, command, sav
         "table4-overall",
         "leaderboard-retrieval",
     ):
-        assert all(
-            (doubt if row["dataset"].endswith("hdr.tsv") else cut) in row["notes"] for row in read(name)
-        )
+        for row in read(name):
+            if row["dataset"].endswith("hdr.tsv"):
+                assert doubt in row["notes"]
+            else:
+                assert (cut in row["notes"]) == (row["encoder"] != "ngrams")
     for text in (html.unescape((folder / "report.html").read_text()), (folder / "summary.txt").read_text()):
         assert doubt in text
         assert cut in text

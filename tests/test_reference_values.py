@@ -93,7 +93,8 @@ def test_the_adaptive_preset_gives_the_same_table(public_data, word2vec, shared_
     config = yaml.safe_load((ROOT / "config/adaptive.yaml").read_text()) | {"results": str(shared_results)}
     config["encoders"]["word2vec"]["model"] = str(word2vec)
     snakemake(tmp_path, config)
-    rows = overall(pq.read_table(shared_results / "runs/adaptive/retrieval.parquet").to_pylist())
+    *rows, baseline = overall(pq.read_table(shared_results / "runs/adaptive/retrieval.parquet").to_pylist())
+    assert (baseline["encoder"], baseline["n"], baseline["pool_size"]) == ("ngrams", 11_175, 43_981)
     assert [row["correct"] for row in rows] == pytest.approx([8528, 8739, 8700, 8613, 8993, 8741], abs=5)
     assert "| adaptive† |" in (shared_results / "runs/adaptive/table2-category.md").read_text()
 

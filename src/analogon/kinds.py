@@ -41,6 +41,7 @@ class Kind(Settings):
     names: ClassVar[tuple[str, ...]] = ()  # as the help lists them; one with a colon is a prefix
     patience: ClassVar[int] = 0  # of the kinds that claim a name, that with the least gets it
     gpus_needed: ClassVar[int] = 0  # 1 if it loads a model, which a GPU would run faster
+    is_slight: ClassVar[bool] = False  # whether it needs no model, no network and little time
     _object: Any = None  # what a user gave the API in place of a name
 
     @classmethod

@@ -146,6 +146,7 @@ def test_small_encoders_share_jobs_and_unknown_ones_do_not(tmp_path):
         sweep = {
             "datasets": ["starter"],
             "encoders": encoders,
+            "no_model": False,
             "solvers": ["3cosadd", "3cosmul", "calibrated"],
         }
         planned = plan(parse_config({"sweeps": [sweep]}))
@@ -160,6 +161,7 @@ def test_small_encoders_share_jobs_and_unknown_ones_do_not(tmp_path):
     files, hub = list(map(str, tmp_path.glob("*.txt"))), [f"lab/model-{number}" for number in range(40)]
     assert (jobs(files, 2), jobs(hub, 2)) == ((2, set()), (1, set()))
     assert (jobs(files, None), jobs(hub, None)) == ((3, {"data"}), (80, {"data", "embed"}))
+    assert jobs(["ngrams"], None) == (1, {"data"})
 
 
 def test_the_paper_config_has_every_cell_of_the_papers_tables():

@@ -149,7 +149,7 @@ def again(slurm, sweep):
 
 def test_light_jobs_stay_on_the_submit_host_and_short_ones_share_an_allocation(sweep):
     finished = [job for job in sweep.jobs if job["JobState"] == "COMPLETED"]
-    assert Counter(map(rule_of, finished)) == {"embed": 1, "train_seq2seq": 1, "generate": 5, "rank": 1}
+    assert Counter(map(rule_of, finished)) == {"embed": 1, "train_seq2seq": 1, "generate": 5, "rank": 2}
     assert {job["NodeList"] for job in finished} == {"n1", "n2"}
 
 
@@ -245,6 +245,7 @@ def test_verbose_logs_hold_no_key(again, sweep, monkeypatch):
 def test_failed_cells_leave_holes_and_cost_their_group_nothing(again, sweep):
     config = {"name": "holes", "encoders": {"Other": {"model": MODEL, "prompt": "cats "}}}
     block = CONFIG["sweeps"][0] | {"solvers": ["mine:broken", "nearest-c", "3cosavg"], "pcs": False}
+    block["no_model"] = False
     config["sweeps"] = [block, block | {"encoders": ["Other"], "solvers": ["nearest-c"]}]
     jobs, printed = again(config, "--retries", "0", succeeds=False)
     assert sorted((rule_of(job), job["JobState"]) for job in jobs) == [

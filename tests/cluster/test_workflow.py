@@ -17,7 +17,7 @@ from analogon.sweep.plan import plan
 
 def sweep(dataset, encoder, **more):
     block = {"datasets": [str(dataset)], "encoders": [str(encoder)], "candidates": ["neither", "both"]}
-    return {"name": "mine", "results": "my results", "sweeps": [block | more]}
+    return {"name": "mine", "results": "my results", "sweeps": [block | {"no_model": False} | more]}
 
 
 def rows(folder):

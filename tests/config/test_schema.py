@@ -75,7 +75,7 @@ def test_a_misspelt_name_of_a_model_gets_its_right_one():
 
 def test_the_keywords_are_those_that_the_docs_list():
     page = (ROOT / "docs/own-models.md").read_text()
-    for verb in ("retrieve", "pcs", "generate"):
+    for verb in ("retrieve", "pcs", "generate", "choose"):
         (listed,) = re.findall(rf"^\| `{verb}\(.*?\)` \| (.*) \|$", page, re.MULTILINE)
         taken = inspect.signature(getattr(analogon, verb)).parameters.values()
         assert {each.name for each in taken if each.kind is each.KEYWORD_ONLY} == set(

@@ -55,7 +55,8 @@ def test_each_group_has_the_ceiling_that_counting_its_analogies_gives(relations,
             (level, name): counted([each for each in asked if int(each.relation[1:]) in members])
             for level, name, members in groups(analogies)
         }
-        assert list(blind_ceiling(analogies, numbers).items()) == list(expected.items())
+        found = blind_ceiling(analogies, numbers)
+        assert (list(found), found) == (list(expected), pytest.approx(expected, abs=1e-12))
 
 
 @SEEDED

@@ -34,7 +34,7 @@ def beside(kind, analogies, labels, signature, upstream=(), **scores):
 
 
 def retrieved(analogies, signature, candidates="neither", upstream=()):
-    labels = {"encoder": "E", "solver": "S", "candidates": candidates}
+    labels = {"encoder": "E", "solver": "S", "candidates": candidates, "options": ""}
     return [
         (row["theirs"], row["source"]) for row in beside(Retrieval, analogies, labels, signature, upstream)
     ]

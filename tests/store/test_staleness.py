@@ -279,6 +279,7 @@ def test_a_store_of_format_1_keeps_its_work_through_this_release_and_a_mended_re
 
     manifests = [json.loads(each.read_text()) for each in folder.glob("results/store/*/*/manifest.json")]
     made = [each for each in manifests if each["format"] > 1 and each["identity"] and each["sizes"]]
+    made = [each for each in made if not each["name"].startswith("embed/ngrams")]  # the baseline is new
     assert sorted(each["name"].partition("/")[0] for each in made) == ["embed"] * 4 + ["generate"] * 2 + [
         "train_solver"
     ]

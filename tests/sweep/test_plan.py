@@ -26,7 +26,8 @@ def block(**more):
 def test_ranks_fan_out_by_pool_and_cells_by_candidate_set():
     planned = names(sweeps=block(encoders=["org/one", "org/two"], solvers=["3cosadd", "3cosmul", "3cosavg"]))
     stages = Counter(name.partition("/")[0] for name in planned)
-    assert stages == {"data": 1, "distractors": 1, "fetch": 2, "embed": 4, "rank": 12, "cell": 24, "pcs": 2}
+    models = Counter(data=1, distractors=1, fetch=2, embed=4, rank=12, cell=24, pcs=2)
+    assert stages == models + Counter(embed=2, rank=2, cell=4)  # and the baseline that uses none
 
 
 def test_labels_devices_and_memory_are_not_in_a_key():

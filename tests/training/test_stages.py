@@ -134,6 +134,7 @@ def test_trained_models_reach_both_tables_marked_as_reduced(folder, tiny_t5):
     }
     for sweep in config["sweeps"]:
         sweep |= {"datasets": [str(folder / "set.tsv")], "candidates": ["neither"], "pcs": False}
+        sweep["no_model"] = False
     cells = [cell for cell in plan(parse_config(config)).cells if cell.labels.get("generator") != "copy-c"]
     stored = [Store(folder / "results").get(cell.stage) for cell in cells]
     assert [each.manifest["signature"]["reduced"] for each in stored] == ["model+warmup"] * 2 + ["steps"] * 2

@@ -102,7 +102,7 @@ def _is_short(stage: Stage) -> bool:
 def _joins(stage: Stage, is_here: bool) -> bool:
     """On a cluster, only what is known to be small, and needs no network."""
     if stage.folder in ("embed", "vectors") and not is_here:
-        weights = [model.weights for model in stage.models]
+        weights = [model.weights for model in stage.models if not model.kind.is_slight]
         return all(isinstance(each, Local) and weight_bytes(each.path) <= SMALL for each in weights)
     if stage.folder in ("data", "fetch", "embed", "vectors"):
         return is_here

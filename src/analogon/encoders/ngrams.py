@@ -17,7 +17,7 @@ _MIX, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 class Ngrams(EncoderKind):
     names = (NGRAMS,)
-    gpus_needed = 0
+    gpus_needed, is_slight = 0, True
     width: int = about(
         512, "The length of a vector of n-grams. In a longer one, fewer share a place", ge=16, le=16384
     )
