@@ -6,17 +6,17 @@ dependencies:
   - pip
   - pip:
       - accelerate>=1.16,<2
-      - datasets>=5.2
+      - datasets>=5.3
       - filelock>=4.7
       - FrEIA>=0.2
-      - huggingface-hub>=2.9
+      - huggingface-hub>=2.10
       - icu4py>=1.2
       - jinja2>=3.1.6
       - jiwer>=4.0
       - nltk>=3.10.4
       - numba>=0.68.1
       - numpy>=2.5.5
-      - openai>=3.77
+      - openai>=3.80
       - platformdirs>=4.16
       - pooch>=1.9
       - protobuf>=7.37.1
@@ -26,13 +26,13 @@ dependencies:
       - python-calamine>=0.12
       - pyyaml>=6.0.5
       - rapidfuzz>=4.1
-      - regex>=2027.1.3
+      - regex>=2027.1.8
       - requests>=2.34.2
       - rich>=15.0
       - sacrebleu>=2.6
       - safetensors>=0.8
       - scipy>=1.18.1
-      - sentence-transformers>=6.3
+      - sentence-transformers>=6.4
       - sentencepiece>=0.2.3
       - sentencex>=1.0.32
       - threadpoolctl>=3.8

@@ -7,6 +7,10 @@ from textwrap import dedent
 import numpy as np
 import pytest
 
+from analogon.models.hub import cap_timeouts
+
+cap_timeouts()  # for the tests that fetch a model through its own library
+
 NOUNS = [("cat", "ball"), ("dog", "bone"), ("bird", "worm"), ("child", "kite"), ("cook", "pan")]
 WORDS = [
     "the",

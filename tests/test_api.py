@@ -112,7 +112,7 @@ def test_an_encoder_that_tells_nothing_apart_scores_zero(pair_folder):
 
 def test_the_factories_in_the_docs_run(command, tmp_path, monkeypatch):
     page = (ROOT / "docs/own-models.md").read_text()
-    (tmp_path / "mine.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    (tmp_path / "mine.py").write_text(re.findall(r"## Factories.*?```python\n(.*?)```", page, re.DOTALL)[0])
     monkeypatch.chdir(tmp_path)
     row = command(*re.findall(r"^analogon (.*mine:.*)", page, re.MULTILINE)[0].split(), "--json")[0]
     assert row["top1"] > 20 / 1200

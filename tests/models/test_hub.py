@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -79,3 +81,13 @@ def test_code_from_a_second_repository_is_fetched_with_the_model_and_loaded_offl
 def test_a_model_too_large_for_its_gpu_is_one_message(tmp_path):
     with pytest.raises(AnalogonError, match="does not fit in GPU memory"), loading(tmp_path):
         raise torch.OutOfMemoryError
+
+
+def test_a_timeout_of_years_does_not_stop_a_download(tmp_path):
+    years = dict.fromkeys(("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"), "1500000000")
+    fetch = (
+        "from analogon.models import hub; print(hub.download('openai-community/gpt2', file='config.json'))"
+    )
+    environment = os.environ | years | {"HF_HUB_CACHE": str(tmp_path)}
+    folder = subprocess.check_output([sys.executable, "-c", fetch], env=environment, text=True).strip()
+    assert hub.read_config(tmp_path / folder)["n_layer"] == 12

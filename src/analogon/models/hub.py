@@ -19,6 +19,7 @@ from analogon.errors import AnalogonError, unknown
 REVISION = "A branch, tag or commit of the hub. By default, the commit that was first fetched"
 TRUSTED = "Let the model load pickled weights and run its own code"
 
+_DAY = 86_400
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.codes", "*.spm")
 _OTHER_RUNTIMES = ("onnx/*", "openvino/*", "coreml/*", "runs/*", "original/*")
 _BORROWED = re.compile(r'"([\w.-]+/[\w.-]+)--(\w+)\.\w+"')  # as in "lab/code--modeling.Class"
@@ -150,8 +151,15 @@ def _has_weights(folder: Path) -> bool:
     return False
 
 
+def cap_timeouts() -> None:
+    """A mirror's users may ask for years, meaning no limit. httpcore2 cannot wait for a connection so long."""
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _DAY)
+
+
 @contextmanager
 def _explained(model: str) -> Iterator[None]:
+    cap_timeouts()
     try:
         yield
     except errors.GatedRepoError as error:

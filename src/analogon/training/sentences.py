@@ -12,6 +12,7 @@ from sentencex import segment
 lazy from datasets import load_dataset
 
 from analogon.errors import AnalogonError
+from analogon.models.hub import cap_timeouts
 from analogon.models.trained_t5 import tokenize
 from analogon.progress import progress
 
@@ -36,6 +37,7 @@ def paragraphs(path: Path) -> Iterator[str]:
 def documents(dataset: str, column: str, subset: str | None, split: str, revision: str | None) -> Iterator:
     """One column of a data set, streamed."""
     try:
+        cap_timeouts()
         rows = load_dataset(dataset, subset, split=split, revision=revision, streaming=True)
         for row in rows:
             if not isinstance(row.get(column, 0), str | None):
