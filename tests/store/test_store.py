@@ -1,7 +1,11 @@
 import errno
+import gc
 import os
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+from weakref import WeakSet
 
 import pytest
 
@@ -103,3 +107,24 @@ def test_a_dead_jobs_lock_does_not_hold_a_retry_where_there_is_no_flock(tmp_path
     os.utime(lock, (0, 0))
     with locked(work, "it"):
         assert "node-17" not in lock.read_text()
+
+
+@pytest.mark.parametrize("refers_to_itself", [True, False])
+def test_a_stage_leaves_no_model_on_the_gpu(tmp_path, monkeypatch, request, refers_to_itself):
+    class Model:
+        pass
+
+    def build(job):
+        on_gpu.add(model := Model())
+        model.whole = model if refers_to_itself else None
+        return {}
+
+    on_gpu, before = WeakSet(), gc.get_stats()[-1]["collections"]
+    cuda = SimpleNamespace(is_initialized=lambda: True, device_count=lambda: 2)
+    cuda.memory_allocated = lambda gpu: gpu * len(on_gpu)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    Store(tmp_path).get(artefact(build))
+    assert not on_gpu
+    assert gc.get_stats()[-1]["collections"] - before == refers_to_itself

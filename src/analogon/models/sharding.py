@@ -18,6 +18,7 @@ from analogon.models.placement import require_gpus
 
 def device_map(device: torch.device, gpus: int, limits: Mapping[Any, str], offload: Path) -> dict[str, Any]:
     """Arguments of `from_pretrained` that fill the job's GPUs, then the CPU's memory, then the disk."""
+    torch.cuda.empty_cache()  # what torch keeps of an earlier model would count as taken
     free = get_max_memory()
     # A fifth of each GPU is left for the batch.
     room: dict = {gpu: limits.get("gpu", int(0.8 * free[gpu])) for gpu in require_gpus(device, gpus)}

@@ -14,6 +14,7 @@ from analogon.digests import digest, fingerprint
 from analogon.errors import AnalogonError
 from analogon.extension import own_code
 from analogon.kinds import Own
+from analogon.models.leftovers import freeing_gpus
 from analogon.notes import taking_notes
 from analogon.progress import notice
 from analogon.store import kin
@@ -133,7 +134,7 @@ class Store:
 
     def _make(self, stage: Stage, job: Job) -> Facts:
         code = _factory(stage)
-        with taking_notes() as notes, self._watching(code, job) as watched, job.after:
+        with freeing_gpus(), taking_notes() as notes, self._watching(code, job) as watched, job.after:
             facts = stage.build(job)
         watched = facts.pop("watched", {}) | watched
         if code and (data := sorted(data_of(watched).values())):
