@@ -45,7 +45,7 @@ class Trees:
             apart = np.ones((len(nodes), len(nodes)), bool)
             for path in paths:
                 apart[np.ix_(path, path)] = ~np.tri(len(path), dtype=bool)
-            mask, dtype = torch.from_numpy(apart)[None, None], self.model.dtype
+            mask, dtype = torch.from_numpy(apart)[None, None].to(self.model.device), self.model.dtype
             inputs["attention_mask"] = mask.to(dtype) * torch.finfo(dtype).min
             inputs["position_ids"] = torch.tensor([[len(node) - 1 for node in nodes]])
         with torch.inference_mode(), linears_on(self.model.device):
@@ -69,7 +69,7 @@ def _trees(lines: Sequence[Tokens], most: int) -> Iterator[list[Tokens]]:
     nodes: set[Tokens] = set()
     for line in lines:
         own = {line[:n] for n in range(1, len(line))}
-        if tree and len(nodes | own) > most:
+        if tree and len(nodes) + len(own - nodes) > most:
             yield tree
             tree, nodes = [], set()
         tree.append(line)
