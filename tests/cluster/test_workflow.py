@@ -47,7 +47,8 @@ def test_a_finished_sweep_reruns_only_what_a_change_reaches(tmp_path, pair_folde
     }
     first = rows(tmp_path)
     direct = analogon.retrieve(pair_folder, vector_file, candidates=["neither", "both"]).to_pylist()
-    assert sorted(map(str, first)) == sorted(map(str, direct))
+    relative = {"dataset": pair_folder.name, "encoder": vector_file.name}  # a run holds no path of its maker
+    assert sorted(map(str, first)) == sorted(str(row | relative) for row in direct)
 
     assert snakemake(tmp_path, config)[0] == {}
 
