@@ -162,7 +162,7 @@ def test_the_jobs_that_load_a_model_get_their_gpus_and_no_others_do(sweep):
         assert (job["Partition"], job["NumNodes"]) == ("accelerated" if wanted else "all", "1")
         own = [log for log in logs if f"SLURM_JOB_ID: {job['JobId']}\n" in log]
         assert [len(re.findall(r"\d", log.partition("CUDA_VISIBLE_DEVICES")[2])) for log in own] == (
-            [wanted] if wanted else [0] * 5
+            [wanted] if wanted else [0] * (3 if "ngrams" in job["Comment"] else 5)
         )
 
 
