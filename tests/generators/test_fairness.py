@@ -227,7 +227,7 @@ def test_a_pair_that_holds_c_or_d_within_a_longer_text_or_in_another_case_is_no_
     ("template", "sort", "parts"),
     [
         (None, Sort.BASE, ("arrow", "greedy", 200)),
-        ("{{ messages[0].content }}", Sort.CHAT, ("chat", "greedy", 512)),
+        ("{{ messages[0].content }}", Sort.CHAT, ("arrow", "greedy", 512)),
         ("{{ messages[0].content }}<think>\n", Sort.REASONING, ("chat", "eta=0.0006", 1024)),
     ],
 )
@@ -247,6 +247,14 @@ def test_defaults_suit_the_sort_of_model(tmp_path, template, sort, parts):
         PromptedModel(model="m", max_new_tokens=2).load(Place(tmp_path)).generate([Premises(*"abc")], 0)
     )
     assert (parse_answer(output.text, None, *"abc")[0] == "") == (sort is Sort.REASONING)
+
+
+def test_a_small_chat_model_gives_just_the_answer_by_default():
+    asker = PromptedModel(model=SMOL).load(Place(hub.download(SMOL)))
+    asked = [Premises("Italy", "Rome", "France"), Premises("walk", "walked", "jump")]
+    assert [each.text.strip() for each in asker.generate(asked, 0)] == ["Paris", "jumped"]
+    assert asker.tokenizer.decode(asker.prompt(asked[0])).endswith("assistant\nItaly -> Rome\nFrance ->")
+    assert asker.signature["reply"] == "begun"
 
 
 def test_answers_that_were_asked_in_the_papers_way_still_serve_an_encoder_decoder(tmp_path):

@@ -37,7 +37,7 @@ class Sort(Enum):
 
     ENCODER_DECODER = Defaults("paper", False, 200)  # the SATS paper's
     BASE = Defaults("arrow", True, 200)
-    CHAT = Defaults("chat", True, 512)
+    CHAT = Defaults("arrow", True, 512)  # small ones answer `chat` in sentences, which never match
     REASONING = Defaults("chat", False, 8192)  # greedy reasoning goes round in circles
     SERVED_CHAT = Defaults("chat", True, 8192)  # it may be one that reasons
 

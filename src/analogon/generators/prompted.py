@@ -11,7 +11,7 @@ from pydantic import PositiveInt, model_validator
 
 from analogon.errors import AnalogonError
 from analogon.generators.local import Decoded
-from analogon.generators.prompt import Prompting, Sort
+from analogon.generators.prompt import BLANK_LINE, Prompting, Sort
 from analogon.generators.protocol import Output, Premises, Shown, Stream, Streaming
 from analogon.kinds import Place
 from analogon.settings import about
@@ -94,11 +94,14 @@ class Prompted(Streaming):
         self.chunks_at_once = self.decoder.chunks_at_once
         self.chat = bool(tokenizer.chat_template) and kind.chat is not False
         self.signature: dict[str, Any] = {"chat": "yes"} if self.chat else {}
+        # The user gives the instruction, and the reply is begun with the arrows. That leaves no room to reason.
+        self.begins = self.chat and kind.prompt == "arrow" and not reasons
+        self.signature |= {"reply": "begun"} if self.begins else {}
         self.round_trip = partial(round_trip, tokenizer)
 
     def draw(self, premises: Sequence[Premises], streams: Sequence[Stream]) -> list[Output]:
         requests = [Request(self.prompt(each)) for each in premises]
-        continues = not (self.chat or self.config.is_encoder_decoder)
+        continues = (self.begins or not self.chat) and not self.config.is_encoder_decoder
         stop = self._has_stopped if continues else None
         completions = self.decoder.decode(requests, self.kind.sampling, self.kind.limit, streams, stop)
         return [
@@ -124,7 +127,8 @@ class Prompted(Streaming):
         if self.chat:
             template = _NOW.sub(lambda now: repr(_TODAY.strftime(now[2])), self.tokenizer.get_chat_template())
             options = {"chat_template": template, "add_generation_prompt": True, "tokenize": False}
-            text = self.tokenizer.apply_chat_template([{"role": "user", "content": text}], **options)
+            text, begun = text.split(BLANK_LINE, 1) if self.begins else (text, "")
+            text = self.tokenizer.apply_chat_template([{"role": "user", "content": text}], **options) + begun
         tokens = marked_ids(self.tokenizer, text, special=not self.chat)
         if len(tokens) > (room := self._room()):
             raise AnalogonError(
