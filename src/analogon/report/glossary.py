@@ -68,6 +68,7 @@ METHODS = {
     "reranked": "Scores the best candidates of calibrated again, by their words and, with a reader, their fluency.",
     "feedforward": "A network that was trained to predict the vector of d from those of a, b and c.",
     "abelian": "Adds b − a to c in a space that an invertible network was trained to map the vectors into.",
+    "relation": "Takes the choice whose pair a language model holds most like (a, b) when asked how each is related.",
     NGRAMS: "The baseline that uses no model: a text's vector counts its runs of two to four characters.",
     "copy-a": "Answers with a.",
     "copy-b": "Answers with b.",
@@ -97,7 +98,7 @@ def terms(task: type[Reported], metrics: Iterable[Metric], entries: Iterable[Ent
     found = {metric.heading: meaning(task, metric.name) for metric in metrics}
     methods: dict[str, dict[str, None]] = {}
     for entry in entries:
-        own = entry.method or entry.cell.signature.get("model", "")
+        own = entry.method or entry.cell.signature.get("method") or entry.cell.signature.get("model", "")
         methods.setdefault(own, {})[entry.cell.labels.get("solver") or entry.model] = None
         if entry.has_no_model:
             methods.setdefault(NGRAMS, {})[entry.model] = None

@@ -31,7 +31,9 @@ class ScorerKind(Kind):
     is_seeded: ClassVar[bool] = False
     model: str = about(..., "What it is")
     method: str | None = about(
-        None, "perplexity; or options, where the model is shown the choices. By default options for a server"
+        None,
+        "perplexity; relation, which compares pairs by their hidden states; or options, where the model is shown "
+        "the choices. By default options for a server",
     )
 
     @model_validator(mode="after")

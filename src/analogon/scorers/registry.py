@@ -2,6 +2,7 @@
 
 import analogon.scorers.own
 import analogon.scorers.perplexity
+import analogon.scorers.relation
 import analogon.scorers.shown
 from analogon.kinds import Registry
 from analogon.scorers.protocol import ScorerKind

@@ -1,0 +1,62 @@
+"""Print the accuracy of the scorer `relation` on validation questions, with each part alone and without each.
+
+python tools/ablate_relation.py HuggingFaceTB/SmolLM2-360M
+"""
+
+import sys
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from analogon.data.named_choices import NAMES, read_named_choices
+from analogon.kinds import Place
+from analogon.models import hub
+from analogon.scorers import relation
+from analogon.scorers.protocol import Asked
+
+GROUPS = {"u2, u4": ("u2", "u4"), "google-mc": ("google-mc",), "bats-mc": ("bats-mc",)}
+
+
+def questions(names: tuple[str, ...], split: str) -> dict[frozenset, Asked]:
+    """By (a, b) and the right choice, which comes first."""
+    found = {}
+    for chosen in (read_named_choices(name).select(split) for name in names):
+        for q in chosen.questions:
+            others = (pair for n, pair in enumerate(q.choices) if n != q.answer)
+            stem, *choices = (
+                (chosen.texts[x], chosen.texts[y]) for x, y in (q.stem, q.choices[q.answer], *others)
+            )
+            found[frozenset([stem, choices[0]])] = Asked(*stem, tuple(choices))
+    return found
+
+
+def variants() -> Iterator[tuple[str, Mapping[str, float]]]:
+    yield "all", relation.WEIGHTS
+    for part in ("offset", "link", "reversed", "spelling"):
+        yield (
+            f"without {part}",
+            {name: weight for name, weight in relation.WEIGHTS.items() if part not in name},
+        )
+        yield f"{part} alone", {name: weight for name, weight in relation.WEIGHTS.items() if part in name}
+
+
+def main(model: str) -> None:
+    # Some validation questions are test questions too, mostly those of u2 in u4 and the reverse.
+    test = questions(NAMES, "test")
+    groups = {
+        group: [asked for key, asked in questions(names, "validation").items() if key not in test]
+        for group, names in GROUPS.items()
+    }
+    pairs = sorted(relation.pairs_of(asked for own in groups.values() for asked in own))
+    parts = relation.Relation(model=model).parts(Place(hub.download(model))).of(pairs)
+    print("", *(f"{group} ({len(own)})" for group, own in groups.items()), sep="\t")
+    for name, weights in variants():
+        vectors, row = dict(zip(pairs, relation.joined(parts, weights), strict=True)), []
+        for own in groups.values():
+            scores = [[vectors[a, b] @ vectors[pair] for pair in choices] for a, b, choices in own]
+            row.append(f"{np.mean([right > max(wrong) for right, *wrong in scores]):.3f}")
+        print(name, *row, sep="\t")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
