@@ -5,15 +5,24 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from draw_choices import draw
 from language_models import save_tiny_flan, tiny
+from small_runs import finished
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import analogon
+from analogon.config.schema import parse_config
+from analogon.data.named import read_named
 from analogon.data.named_choices import NAMES, read_named_choices
 from analogon.encoders.ngrams import Hashed
 from analogon.errors import AnalogonError
+from analogon.report import glossary
+from analogon.report.boards import boards_of
 from analogon.scorers import relation
 from analogon.scorers.pair_states import PairStates
+from analogon.sweep.plan import plan
+from analogon.sweep.runs import collect
+from analogon.tasks.choice import Choice
 
 PAIRS = [("cat", "ball"), ("a big dog", "bone"), ("dog", "a ball"), ("cat", "cat"), ("ball", "big cat")]
 WORDS = sorted(set(f"{relation.WORDS.read_text().replace(',', '')} {' '.join(sum(PAIRS, ()))}".split()))
@@ -129,3 +138,30 @@ def test_its_own_pairs_are_in_no_question(name, public_data):
     chosen = read_named_choices(name)
     pairs = (pair for question in chosen.questions for pair in (question.stem, *question.choices))
     assert not own & {frozenset(chosen.texts[text].lower() for text in pair) for pair in pairs}
+
+
+def test_the_report_explains_it(folder, tmp_path):
+    sweep = {"datasets": [str(write(tmp_path / "q.jsonl"))], "scorers": ["Mine"]}
+    scorers = {"Mine": {"model": str(folder), "method": "relation"}}
+    run = finished(
+        plan(parse_config({"results": str(tmp_path / "out"), "scorers": scorers, "sweeps": [sweep]}))
+    )
+    (board,) = boards_of(collect(run))
+    assert glossary.terms(Choice, [], board.entries)["Mine"] == glossary.METHODS["relation"]
+
+
+def test_a_drawn_question_has_one_right_choice_and_wrong_ones_with_the_same_c():
+    grid = read_named("grid").select("test")
+    pairs = {r.name: {(grid.texts[a], grid.texts[b]) for a, b in r.pairs.tolist()} for r in grid.relations}
+    questions = list(draw(grid, 50))
+    assert len(questions) == 50
+    for question in questions:
+        own, (a, b) = pairs[question["prefix"]], question["stem"]
+        assert [tuple(pair) in own for pair in ((a, b), *question["choice"])] == [
+            True,
+            True,
+            False,
+            False,
+            False,
+        ]
+        assert len({c for c, _ in question["choice"]} - {a}) == 1

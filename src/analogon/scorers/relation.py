@@ -73,7 +73,7 @@ class Parts:
         self.usual = {name: (x.mean(0), x.std(0) + 1e-9) for name, x in self.raw(reference_pairs()).items()}
 
     def raw(self, pairs: Sequence[Pair]) -> dict[str, Vector]:
-        found = {}
+        found: dict[str, Vector] = {}
         for way, own in {"": pairs, "reversed_": [(b, a) for a, b in pairs]}.items():
             first, second, link = self.states.read(own)
             found |= {f"{way}offset": second - first, f"{way}link": link}
