@@ -1,10 +1,12 @@
-"""Print the accuracy of the scorer `relation` on validation questions, with each part alone and without each.
+"""Print the accuracy of the scorer `relation` on validation questions, whole and with each part left out.
 
 python tools/ablate_relation.py HuggingFaceTB/SmolLM2-360M
 """
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from analogon.data.named_choices import NAMES, read_named_choices
 from analogon.kinds import Place
 from analogon.models import hub
 from analogon.scorers import relation
-from analogon.scorers.protocol import Asked
+from analogon.scorers.protocol import Asked, Pair
 
 GROUPS = {"u2, u4": ("u2", "u4"), "google-mc": ("google-mc",), "bats-mc": ("bats-mc",)}
 
@@ -30,14 +32,22 @@ def questions(names: tuple[str, ...], split: str) -> dict[frozenset, Asked]:
     return found
 
 
-def variants() -> Iterator[tuple[str, Mapping[str, float]]]:
-    yield "all", relation.WEIGHTS
-    for part in ("offset", "link", "reversed", "spelling"):
-        yield (
-            f"without {part}",
-            {name: weight for name, weight in relation.WEIGHTS.items() if part not in name},
-        )
-        yield f"{part} alone", {name: weight for name, weight in relation.WEIGHTS.items() if part in name}
+def variants(model: str, pairs: Sequence[Pair]) -> Iterator[tuple[str, relation.Vector]]:
+    """The vectors of the pairs under each."""
+    kind, place = relation.Relation(model=model), Place(hub.download(model))
+    states = kind.parts(place).states
+    once = cache(states.read)
+    with patch.object(states, "read", lambda own: once(tuple(own))):
+        yield "whole", relation.joined(parts := (whole := relation.Parts(states)).of(pairs))
+        for part in ("spelling", "backward"):
+            rest = {name: weight for name, weight in relation.WEIGHTS.items() if name != part}
+            yield f"without {part}", relation.joined(parts, rest)
+        yield "without a's state", relation.joined(relation.Parts(states, of_first=0).of(pairs))
+        with patch.multiple(whole, mean=0, spread=1):
+            yield "without standardising", relation.joined(whole.of(pairs))
+    with patch.object(relation, "prompt", lambda: "Pairs:"):
+        yield "without the prompt", relation.joined(kind.parts(place).of(pairs))
+    yield "spelling alone", parts["spelling"]
 
 
 def main(model: str) -> None:
@@ -48,10 +58,9 @@ def main(model: str) -> None:
         for group, names in GROUPS.items()
     }
     pairs = sorted(relation.pairs_of(asked for own in groups.values() for asked in own))
-    parts = relation.Relation(model=model).parts(Place(hub.download(model))).of(pairs)
     print("", *(f"{group} ({len(own)})" for group, own in groups.items()), sep="\t")
-    for name, weights in variants():
-        vectors, row = dict(zip(pairs, relation.joined(parts, weights), strict=True)), []
+    for name, rows in variants(model, pairs):
+        vectors, row = dict(zip(pairs, rows, strict=True)), []
         for own in groups.values():
             scores = [[vectors[a, b] @ vectors[pair] for pair in choices] for a, b, choices in own]
             row.append(f"{np.mean([right > max(wrong) for right, *wrong in scores]):.3f}")

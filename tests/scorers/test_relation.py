@@ -24,7 +24,7 @@ from analogon.sweep.plan import plan
 from analogon.sweep.runs import collect
 from analogon.tasks.choice import Choice
 
-PAIRS = [("cat", "ball"), ("a big dog", "bone"), ("dog", "a ball"), ("cat", "cat"), ("ball", "big cat")]
+PAIRS = [("cat", "ball"), ("a big dog", "bone"), ("dog", "a ball"), ("cat", "cat"), ("cat", "ball bone")]
 WORDS = sorted(set(f"{relation.WORDS.read_text().replace(',', '')} {' '.join(sum(PAIRS, ()))}".split()))
 
 
@@ -44,10 +44,10 @@ def folder(tokenizer, tmp_path):
 
 
 def plainly(model, tokenizer, prompt, pair, layer):
-    """The last state of each of three texts, which are read whole."""
+    """The last state of each of two texts, which are read whole."""
     a, b = pair
     with torch.inference_mode():
-        texts = (f"{prompt}\n- {line}" for line in (a, f"{a} : {b}", f"{a} : {b} ="))
+        texts = (f"{prompt}\n- {line}" for line in (a, f"{a} : {b}"))
         ids = (torch.tensor([tokenizer.encode(text)]) for text in texts)
         read = (model(each, output_hidden_states=True, use_cache=False) for each in ids)
         return np.array([each.hidden_states[layer][0, -1].numpy() for each in read])
@@ -70,19 +70,19 @@ def test_states_are_those_of_each_line_read_alone(kind, depth, tokenizer):
     wanted = np.stack([plainly(model, tokenizer, prompt, pair, int(2 * depth)) for pair in PAIRS], axis=1)
     states = PairStates(model, tokenizer, prompt, depth, ExitStack())
     assert (states.room > 0) == (kind in ("gpt2", "llama", "qwen3", "opt"))
-    for room in (384, 9, 5):
+    for room in (384, 7, 4):
         states.room = min(states.room, room)
         np.testing.assert_allclose(states.read(PAIRS), wanted, atol=1e-3, rtol=1e-3)
 
 
-def test_a_score_is_the_weighted_mean_of_five_cosines(folder, tokenizer, tmp_path, monkeypatch):
+def test_a_score_is_the_weighted_mean_of_three_cosines(folder, tokenizer, tmp_path, monkeypatch):
     reference = relation.reference_pairs()[:6]
     monkeypatch.setattr(relation, "reference_pairs", lambda: reference)
     model = tiny("llama", len(tokenizer))
 
     def raw(pair):
         ways = (plainly(model, tokenizer, relation.prompt(), each, 1) for each in (pair, pair[::-1]))
-        return np.array([part for a, b, link in ways for part in (b - a, link)])
+        return np.array([b - 0.3 * a for a, b in ways])
 
     def parts(pair):
         a, b = (x / np.linalg.norm(x) for x in Hashed(2048).encode(list(pair)))
@@ -91,11 +91,10 @@ def test_a_score_is_the_weighted_mean_of_five_cosines(folder, tokenizer, tmp_pat
     def cosine(x, y):
         return x @ y / (np.linalg.norm(x) * np.linalg.norm(y) or 1)
 
-    usual = np.array([raw(pair) for pair in reference])
+    usual = np.vstack([raw(pair) for pair in reference])
     stem = parts(PAIRS[0])
     wanted = [
-        np.average([*map(cosine, stem, parts(each), strict=True)], weights=[4, 2, 4, 2, 3])
-        for each in PAIRS[1:]
+        np.average([*map(cosine, stem, parts(each), strict=True)], weights=[2, 2, 1]) for each in PAIRS[1:]
     ]
     scorer = {"model": folder, "method": "relation", "depth": 0.5}
     rows = analogon.choose(write(tmp_path / "q.jsonl"), scorer, per_analogy=True).to_pylist()
@@ -121,7 +120,7 @@ def test_unknown_tokens_are_noted(folder, tmp_path):
 
 def test_a_pair_that_is_too_long_is_refused(tokenizer):
     states = PairStates(tiny("gpt2", len(tokenizer)), tokenizer, "oak tree", 1, ExitStack())
-    with pytest.raises(AnalogonError, match="has 1,026 tokens, and the model reads 1,024"):
+    with pytest.raises(AnalogonError, match="has 1,025 tokens, and the model reads 1,024"):
         states.read([("cat " * 1020, "ball")])
 
 
@@ -131,13 +130,18 @@ def test_a_model_that_is_not_causal_is_refused(save_bert, tmp_path):
             analogon.choose(write(tmp_path / "q.jsonl"), {"model": model, "method": "relation"})
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_its_own_pairs_are_in_no_question(name, public_data):
+def test_its_own_pairs_are_in_no_set_of_choices_or_its_source(public_data):
+    public = set()
+    for chosen in map(read_named_choices, NAMES):
+        pairs = (pair for question in chosen.questions for pair in (question.stem, *question.choices))
+        public |= {frozenset(chosen.texts[text].lower() for text in pair) for pair in pairs}
+    for source in map(read_named, ("google", "bats")):
+        for each in source.relations:
+            pairs = ((a, b) for (a, _), own in zip(each.pairs, each.accepted, strict=True) for b in own)
+            public |= {frozenset(source.texts[text].lower() for text in pair) for pair in pairs}
     shown = [(words[1], words[3]) for words in map(str.split, relation.prompt().splitlines()[1:])]
-    own = {frozenset(map(str.lower, pair)) for pair in (*shown, *relation.reference_pairs())}
-    chosen = read_named_choices(name)
-    pairs = (pair for question in chosen.questions for pair in (question.stem, *question.choices))
-    assert not own & {frozenset(chosen.texts[text].lower() for text in pair) for pair in pairs}
+    assert {frozenset(["athens", "greece"]), frozenset(["cat", "carnivore"])} <= public
+    assert not public & {frozenset(map(str.lower, pair)) for pair in (*shown, *relation.reference_pairs())}
 
 
 def test_the_report_explains_it(folder, tmp_path):

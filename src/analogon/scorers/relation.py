@@ -19,8 +19,9 @@ lazy from analogon.scorers.pair_states import PairStates, load_pair_states
 
 # Model-written: the prompt, and after a blank line the pairs by which states are standardised.
 WORDS = Path(__file__).with_name("relation.txt")
-# Of each part's cosine in a score. They were chosen on validation questions.
-WEIGHTS = frozendict(offset=2, link=1, reversed_offset=2, reversed_link=1, spelling=1.5)
+# These were chosen on questions that hold no pair of Google's, of BATS's or of a test split.
+WEIGHTS = frozendict(forward=0.4, backward=0.4, spelling=0.2)  # of each part's cosine in a score
+OF_FIRST = 0.3  # the share of the first text's state that is taken off the second's
 
 type Vector = NDArray[np.float32]
 
@@ -41,7 +42,7 @@ class Relation(Perplexity):
 
     def tokens(self, choices: float, length: float) -> float:
         """Each pair is half an analogy, and is read both ways."""
-        return self.depth * (choices + 1) * (length + 4)
+        return self.depth * (choices + 1) * (length + 2)
 
     def parts(self, place: Place) -> Parts:
         return Parts(load_pair_states(place, self.precision or "float32", self.trusted, prompt(), self.depth))
@@ -68,22 +69,20 @@ def reference_pairs() -> list[Pair]:
 class Parts:
     """Of a pair: a unit vector for each of `WEIGHTS`."""
 
-    def __init__(self, states: PairStates) -> None:
-        self.states = states
-        self.usual = {name: (x.mean(0), x.std(0) + 1e-9) for name, x in self.raw(reference_pairs()).items()}
-
-    def raw(self, pairs: Sequence[Pair]) -> dict[str, Vector]:
-        found: dict[str, Vector] = {}
-        for way, own in {"": pairs, "reversed_": [(b, a) for a, b in pairs]}.items():
-            first, second, link = self.states.read(own)
-            found |= {f"{way}offset": second - first, f"{way}link": link}
-        return found
+    def __init__(self, states: PairStates, of_first: float = OF_FIRST) -> None:
+        self.states, self.of_first = states, of_first
+        usual = self._both_ways(reference_pairs())
+        self.mean, self.spread = usual.mean(0), usual.std(0) + 1e-9
 
     def of(self, pairs: Sequence[Pair]) -> dict[str, Vector]:
         """A few channels dwarf the rest, and most of a state is the same for every pair. So each is standardised."""
-        found = {name: (x - self.usual[name][0]) / self.usual[name][1] for name, x in self.raw(pairs).items()}
+        forward, backward = np.split(unit((self._both_ways(pairs) - self.mean) / self.spread), 2)
         a, b = (unit(Hashed(2048).encode(list(texts))) for texts in zip(*pairs, strict=True))
-        return {name: unit(x) for name, x in (found | {"spelling": b - a}).items()}
+        return {"forward": forward, "backward": backward, "spelling": unit(b - a)}
+
+    def _both_ways(self, pairs: Sequence[Pair]) -> Vector:
+        first, second = self.states.read([*pairs, *((b, a) for a, b in pairs)])
+        return second - self.of_first * first
 
 
 def unit(rows: Vector) -> Vector:
