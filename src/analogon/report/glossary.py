@@ -68,7 +68,7 @@ METHODS = {
     "reranked": "Scores the best candidates of calibrated again, by their words and, with a reader, their fluency.",
     "feedforward": "A network that was trained to predict the vector of d from those of a, b and c.",
     "abelian": "Adds b − a to c in a space that an invertible network was trained to map the vectors into.",
-    "relation": "Takes the choice whose pair a language model holds most like (a, b) when asked how each is related.",
+    "relation": "Takes the choice most like (a, b) in spelling and in a language model's states for each pair.",
     NGRAMS: "The baseline that uses no model: a text's vector counts its runs of two to four characters.",
     "copy-a": "Answers with a.",
     "copy-b": "Answers with b.",
