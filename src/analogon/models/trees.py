@@ -30,7 +30,7 @@ class Trees:
     def read(self, lines: Iterable[Tokens]) -> Iterator[dict[Tokens, float]]:
         """A tree at a time, the log-probability of each distinct line, given its first token."""
         distinct = sorted(set(lines))
-        trees = list(_trees(distinct, self.nodes))
+        trees = list(grouped(distinct, lambda line: line[:-1], self.nodes))
         shared = self._shared and max(map(len, distinct)) <= SHORT
         read = side_by_side(self._read, trees, len(trees) if shared else 1)
         with any_shape():
@@ -38,15 +38,10 @@ class Trees:
                 yield dict(zip(tree, values, strict=True))
 
     def _read(self, lines: Sequence[Tokens]) -> list[float]:
-        nodes: dict[Tokens, int] = {}
-        paths = [[nodes.setdefault(line[:n], len(nodes)) for n in range(1, len(line))] for line in lines]
+        nodes, paths = nodes_of(line[:-1] for line in lines)
         inputs = {"input_ids": torch.tensor([[node[-1] for node in nodes]])}
         if len(lines) > 1:
-            apart = np.ones((len(nodes), len(nodes)), bool)
-            for path in paths:
-                apart[np.ix_(path, path)] = ~np.tri(len(path), dtype=bool)
-            mask, dtype = torch.from_numpy(apart)[None, None].to(self.model.device), self.model.dtype
-            inputs["attention_mask"] = mask.to(dtype) * torch.finfo(dtype).min
+            inputs["attention_mask"] = tree_mask(self.model, paths)
             inputs["position_ids"] = torch.tensor([[len(node) - 1 for node in nodes]])
         with torch.inference_mode(), linears_on(self.model.device):
             placed = {name: each.to(self.model.device) for name, each in inputs.items()}
@@ -63,15 +58,36 @@ class Trees:
         return False
 
 
-def _trees(lines: Sequence[Tokens], most: int) -> Iterator[list[Tokens]]:
+def grouped[T](lines: Iterable[T], tokens: Callable[[T], Tokens], most: int) -> Iterator[list[T]]:
     """Runs of lines with at most `most` distinct beginnings, or of one line."""
-    tree: list[Tokens] = []
+    tree: list[T] = []
     nodes: set[Tokens] = set()
     for line in lines:
-        own = {line[:n] for n in range(1, len(line))}
+        own = set(_beginnings(tokens(line)))
         if tree and len(nodes) + len(own - nodes) > most:
             yield tree
             tree, nodes = [], set()
         tree.append(line)
         nodes |= own
     yield tree
+
+
+def nodes_of(lines: Iterable[Tokens]) -> tuple[list[Tokens], list[list[int]]]:
+    """The distinct beginnings, and each line's path through them."""
+    nodes: dict[Tokens, int] = {}
+    paths = [[nodes.setdefault(node, len(nodes)) for node in _beginnings(line)] for line in lines]
+    return list(nodes), paths
+
+
+def tree_mask(model: Any, paths: Sequence[list[int]], before: int = 0) -> torch.Tensor:
+    """A node sees its own path, and `before` tokens that were read earlier."""
+    count = 1 + max(max(path, default=-1) for path in paths)
+    apart = np.ones((count, count), bool)
+    for path in paths:
+        apart[np.ix_(path, path)] = ~np.tri(len(path), dtype=bool)
+    mask = torch.from_numpy(np.pad(apart, ((0, 0), (before, 0)))).to(model.device)
+    return mask[None, None].to(model.dtype) * torch.finfo(model.dtype).min
+
+
+def _beginnings(line: Tokens) -> Iterator[Tokens]:
+    return (line[: n + 1] for n in range(len(line)))

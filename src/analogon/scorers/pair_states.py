@@ -1,6 +1,6 @@
 """A causal model's hidden states on the line `- a : b`, which continues a prompt."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -17,19 +17,15 @@ from analogon.errors import AnalogonError, listed
 from analogon.kinds import Place
 from analogon.models.hub import read_config
 from analogon.models.language import load_language_model, text_ids
-from analogon.models.onednn import OneDnnLinear
+from analogon.models.onednn import linears_on
 from analogon.models.placement import any_shape, choose_device, loading
-from analogon.models.trees import Tokens
+from analogon.models.trees import Tokens, grouped, nodes_of, tree_mask
 from analogon.scorers.protocol import Pair
 
 
 class Line(NamedTuple):
     tokens: Tokens
     first: int  # how many of them are a's
-
-    @property
-    def beginnings(self) -> list[Tokens]:
-        return [self.tokens[: n + 1] for n in range(len(self.tokens))]
 
 
 class PairStates:
@@ -62,8 +58,8 @@ class PairStates:
     def read(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         """The states at the last tokens of a and of b, as (2, pairs, width)."""
         lines, found = list(map(self._line, pairs)), dict[Line, Tensor]()
-        with torch.inference_mode(), any_shape(), OneDnnLinear():
-            for tree in self._trees(sorted(set(lines))):
+        with torch.inference_mode(), any_shape(), linears_on(self.model.device):
+            for tree in grouped(sorted(set(lines)), lambda line: line.tokens, self.room):
                 states = self._together(tree) if len(tree[0].tokens) <= self.room else self._alone(tree[0])
                 found.update(zip(tree, states.split(2), strict=True))
         if not np.isfinite(stacked := np.stack([found[line].numpy() for line in lines], axis=1)).all():
@@ -87,31 +83,16 @@ class PairStates:
             )
         return Line(tokens, max(len(a), 1))
 
-    def _trees(self, lines: Sequence[Line]) -> Iterator[list[Line]]:
-        tree, nodes = list[Line](), set[Tokens]()
-        for line in lines:
-            if tree and len(nodes.union(line.beginnings)) > self.room:
-                yield tree
-                tree, nodes = [], set()
-            tree.append(line)
-            nodes.update(line.beginnings)
-        yield tree
-
     def _alone(self, line: Line) -> Tensor:
         places = [len(self.prompt) + line.first - 1, -1]
         return self._states((*self.prompt, *line.tokens), places, use_cache=False)
 
     def _together(self, lines: Sequence[Line]) -> Tensor:
-        nodes, before = dict[Tokens, int](), len(self.prompt)
-        paths = [[nodes.setdefault(node, len(nodes)) for node in line.beginnings] for line in lines]
-        apart = np.ones((len(nodes), len(nodes)), bool)
-        for path in paths:
-            apart[np.ix_(path, path)] = ~np.tri(len(path), dtype=bool)
-        mask = torch.from_numpy(np.pad(apart, ((0, 0), (before, 0)))).to(self.model.device, self.model.dtype)
+        (nodes, paths), before = nodes_of(line.tokens for line in lines), len(self.prompt)
         return self._states(
             [node[-1] for node in nodes],
             [path[at] for line, path in zip(lines, paths, strict=True) for at in (line.first - 1, -1)],
-            attention_mask=mask[None, None] * torch.finfo(mask.dtype).min,
+            attention_mask=tree_mask(self.model, paths, before),
             position_ids=self._row([before + len(node) - 1 for node in nodes]),
             cache=deepcopy(self.cache),
             use_cache=True,
