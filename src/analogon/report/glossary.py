@@ -66,6 +66,8 @@ METHODS = {
     "adaptive-heldout": "As 3cosadd, with a weight for each dimension that is fitted on the relation's other pairs.",
     "calibrated": "Evens out the vectors, then weighs a candidate's direction from c against its closeness to c.",
     "reranked": "Scores the best candidates of calibrated again, by their words and, with a reader, their fluency.",
+    "same-edit": "Takes the candidate near c that changes c most as b changes a, in meaning, spelling and extent.",
+    "same-edit-avg": "As same-edit, with the mean edit of the relation's other pairs in place of that from a to b.",
     "feedforward": "A network that was trained to predict the vector of d from those of a, b and c.",
     "abelian": "Adds b − a to c in a space that an invertible network was trained to map the vectors into.",
     NGRAMS: "The baseline that uses no model: a text's vector counts its runs of two to four characters.",

@@ -18,6 +18,8 @@ from analogon.solvers.protocol import Matrix, Premises, Probes, SolverKind, unit
 
 type Vectors = NDArray[np.float32]
 
+WHITENING = 0.125
+
 _SAMPLE = 50_000  # candidates that the calibration is fitted on
 _BLOCK = 4096
 _SHRINKAGE = 0.1  # of the mean variance, added to each: else the emptiest directions would be blown up
@@ -61,7 +63,7 @@ class Calibrated(SolverKind):
     names = ("calibrated",)
     maps_vectors = True
     closeness: NonNegativeFloat = about(0.5, "The pull towards c")
-    whitening: float = about(0.125, "How far the variances are evened out: 0.5 is fully", ge=0, le=0.5)
+    whitening: float = about(WHITENING, "How far the variances are evened out: 0.5 is fully", ge=0, le=0.5)
     offset: bool = about(True, "Off, it is the control that ignores a and b")
 
     @model_validator(mode="after")

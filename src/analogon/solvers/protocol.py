@@ -1,9 +1,9 @@
 """A solver sees the premises, never d, and says how to score any candidate against a few probe vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,10 @@ type Matrix = NDArray[np.float64]
 type Rows = NDArray[np.integer]
 # The relation's unique pairs that a solver fits on: none, all but (c, d), or all, which shows it the answer.
 type Examples = Literal["none", "others", "all"]
+# Of a `NearC`: from (queries, pairs) sparse shares of the given pairs, c and its shortlist, to (queries, shortlist).
+type ListScorer = Callable[[Any, int, Rows], Matrix]
+
+ROUNDING = 1e-5  # the scores of a `NearC` tie if they are this close, as those of vectors that tie are
 
 
 class Formula(IntEnum):
@@ -89,6 +93,14 @@ class Shortlists:
     scores: NDArray[np.floating]  # (analogies, shortlist)
 
 
+class Given(NamedTuple):
+    """The pairs that begin with one text."""
+
+    a: int
+    b: Rows
+    shortlist: Rows  # the candidates nearest to a
+
+
 class SolverKind(Kind):
     """Most kinds need only `names` and `probe`."""
 
@@ -144,6 +156,19 @@ class Reranker(SolverKind):
         raise NotImplementedError
 
     def rescore(self, shortlists: Shortlists) -> Matrix:
+        raise NotImplementedError
+
+
+class NearC(SolverKind):
+    """It scores the candidates nearest to c, by their texts and vectors. A query is one pair, or its examples."""
+
+    maps_vectors = True
+    nearest: int = about(128, "How many of the candidates nearest to c are scored", ge=16, le=4096)
+
+    def scorer(
+        self, texts: Sequence[str], vectors: NDArray[np.float32], given: Iterable[Given]
+    ) -> ListScorer:
+        """All rows are into `texts` and `vectors`, and the pairs are numbered in the order of `given`."""
         raise NotImplementedError
 
 

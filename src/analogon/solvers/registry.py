@@ -7,6 +7,7 @@ import analogon.solvers.learned
 import analogon.solvers.lrcos
 import analogon.solvers.own
 import analogon.solvers.reranked
+import analogon.solvers.same_edit
 from analogon.kinds import Registry
 from analogon.solvers.protocol import SolverKind
 

@@ -7,7 +7,7 @@ from analogon.errors import AnalogonError
 from analogon.evaluation.metrics import CONTROL_METRICS, CONTROLS, Metric
 from analogon.evaluation.retrieval.outcomes import COMMON_POOL
 from analogon.settings import about
-from analogon.solvers.protocol import Reranker
+from analogon.solvers.protocol import NearC, Reranker
 from analogon.stages.choose import Choose
 from analogon.stages.chosen import ChosenByScorer, ChosenBySolver
 from analogon.tasks.embedded import OfEncoders
@@ -71,6 +71,11 @@ class Choice(OfEncoders):
                     raise AnalogonError(
                         f"The solver '{name}' is fitted for retrieval, and scores no choices. Take {DEFAULT_SOLVER}, "
                         "or the folder of a solver that is trained already."
+                    )
+                if isinstance(solver.kind, NearC):
+                    raise AnalogonError(
+                        f"The solver '{name}' compares the candidates near one c, and each choice has a c of its "
+                        f"own. Take {DEFAULT_SOLVER}."
                     )
                 more: dict = each.labels | {"seed": None, "saw_answer": solver.kind.examples == "all"}
                 more["options"] = more["options"].removesuffix(COMMON_POOL).removesuffix(", ")

@@ -16,7 +16,8 @@ from analogon.models.trained import read_card
 from analogon.settings import about
 from analogon.solvers.arithmetic import CosAdd
 from analogon.solvers.calibrated import Calibrated
-from analogon.solvers.protocol import Reranker, SolverKind
+from analogon.solvers.protocol import NearC, Reranker, SolverKind
+from analogon.solvers.same_edit import SameEdit
 from analogon.stages.cell import Accuracy
 from analogon.stages.data import Data
 from analogon.stages.embed import Embed, Embedding
@@ -101,9 +102,10 @@ class Retrieval(OfEncoders):
     def _baselines(self, planner: Planner, dataset: str, encoded: Sequence[Encoded]) -> Iterator[Cell]:
         """One serves all encoders, unless they have vocabularies: then each lends its questions and candidates."""
         own, kinds = self.without_model(planner, dataset), list[SolverKind]([CosAdd(method="3cosadd")])
-        # Else a model would get the credit for what calibration does for any vectors.
-        if any(isinstance(planner.model("solvers", name).kind, Calibrated) for name in self.solvers or ()):
-            kinds.append(Calibrated(method="calibrated"))
+        # Else a model would get the credit for what these do with any vectors.
+        listed = [planner.model("solvers", name).kind for name in self.solvers or ()]
+        for plain in (Calibrated(method="calibrated"), SameEdit(method="same-edit")):
+            kinds += [plain] * any(isinstance(kind, type(plain)) for kind in listed)
         if NGRAMS in self.encoders:
             kinds = [kind for kind in kinds if kind.method not in (self.solvers or ["3cosadd"])]
         distractors = own.embed(planner.distractors(dataset))
@@ -156,8 +158,8 @@ class Retrieval(OfEncoders):
         control = control if self.wrong_pair and not solver.kind.is_blind else None
         real = ranking(data, self.split, items, self.case, first, kept, control=control)
         # A mapping is fitted on all candidates, so adding distractors moves the real ones too.
-        beside = replace(real, distractors=distractors) if first.kind.maps_vectors else real
-        against = replace(real, distractors=distractors, against_distractors=True)
+        among = replace(real, distractors=distractors, texts=texts if isinstance(first.kind, NearC) else None)
+        beside, against = among if first.kind.maps_vectors else real, replace(among, against_distractors=True)
         for name in self.candidates:
             added: tuple = (beside, against, texts, *read)
             inputs = added if CANDIDATE_SETS[name][1] else (real, None, None, *read[:1])

@@ -37,15 +37,21 @@ class Queries(NamedTuple):
     gain: Matrix  # (analogies,): by how much the probes' lengths and coefficients scale an error in a product
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Analogies that are ranked together, and the candidates that have a role in each."""
+class Roles(NamedTuple):
+    """Some analogies, and the candidates that have a role in each."""
 
     numbers: Rows  # within the set; under the wrong pair, plus the set's size
-    queries: Queries
     analogy: Rows  # (roles,) into `numbers`, ascending
     candidate: Rows  # (roles,), ascending within an analogy
     role: Rows  # (roles,) bits
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Analogies that are ranked together."""
+
+    roles: Roles
+    queries: Queries
     scorers: list[Scorer]  # of a solver that scores for itself: the analogies' products with their probes
 
 
@@ -74,7 +80,7 @@ def batches(
     """
     parts: list[_Part] = []
     probes = count = 0
-    for relation, ways in zip(analogies.relations, _ways(analogies, space, wrong), strict=True):
+    for relation, ways in zip(analogies.relations, ways_of(analogies, space, wrong), strict=True):
         for part in _ask(analogies, relation, ways, space, solver, min(solver.batch, max(most, 4096))):
             parts.append(part)
             probes, count = probes + len(part.probes.vectors), count + len(part.numbers)
@@ -85,7 +91,7 @@ def batches(
         yield _join(parts, len(space.vectors), wrong)
 
 
-def _ways(analogies: AnalogySet, space: Space, wrong: bool) -> Iterator[list[_Way]]:
+def ways_of(analogies: AnalogySet, space: Space, wrong: bool) -> Iterator[list[_Way]]:
     relations = analogies.relations
     stand_ins = wrong_pairs(analogies, space.row >= 0) if wrong else [None] * len(relations)
     for number, (relation, drawn) in enumerate(zip(relations, stand_ins, strict=True)):
@@ -106,19 +112,14 @@ def _ask(
     most: int,
 ) -> Iterator[_Part]:
     rows = space.row[relation.pairs]  # (pairs, 2)
-    accepted, pair = Ragged.of(relation.accepted).gather(np.arange(len(rows)))
-    answer_rows, which = space.variants.gather(accepted)
-    answers = Ragged(np.searchsorted(pair[which], np.arange(len(rows) + 1)), answer_rows)
-
-    left, right = relation.questions.T
-    known = (rows.min(axis=1) >= 0)[left] & (rows[right, 0] >= 0) & (np.diff(answers.starts)[right] > 0)
+    answers, (left, right) = answer_rows(relation.accepted, space), relation.questions.T
     drawn = _drawn(space, relation, solver.drawn)
     for way in ways:
         given = space.row[way.given]
-        askable = np.flatnonzero(known & (given.min(axis=1) >= 0)[left])
+        known = askable(relation, way, space, answers)
         terms, term_of = np.unique([*given.T, rows[:, 0]], return_inverse=True)
         vectors, term_of = _shown(space, solver, terms), term_of.reshape(3, -1)
-        for group, examples in _with_examples(analogies, relation, way, askable, space, solver):
+        for group, examples in _with_examples(analogies, relation, way, known, space, solver):
             for start in range(0, len(group), most):
                 asked = group[start : start + most]
                 premises = np.stack([*term_of[:2, left[asked]], term_of[2, right[asked]]])
@@ -134,6 +135,20 @@ def _ask(
                 texts += [] if way is ways[0] else [*relation.pairs[left[asked]].T]
                 roles = dict(zip(PREMISES, map(space.variants.gather, texts), strict=False))
                 yield _Part(way.first + asked, probes, roles | {ANSWER: answers.gather(right[asked])}, scorer)
+
+
+def answer_rows(accepted: Sequence[Sequence[int]], space: Space) -> Ragged:
+    """For each pair, the rows that count as one of its accepted texts."""
+    texts, pair = Ragged.of(accepted).gather(np.arange(len(accepted)))
+    rows, which = space.variants.gather(texts)
+    return Ragged(np.searchsorted(pair[which], np.arange(len(accepted) + 1)), rows)
+
+
+def askable(relation: Relation, way: _Way, space: Space, answers: Ragged) -> Rows:
+    """The relation's analogies whose premises are known, and some answer."""
+    rows, (left, right) = space.row[relation.pairs], relation.questions.T
+    as_given = np.minimum(rows, space.row[way.given]).min(axis=1) >= 0
+    return np.flatnonzero(as_given[left] & ((rows[:, 0] >= 0) & (np.diff(answers.starts) > 0))[right])
 
 
 def _shown(space: Space, solver: Solver | Scoring, rows: Rows) -> Matrix:
@@ -155,7 +170,7 @@ def _with_examples(
         yield asked, np.empty((0, 2, space.vectors.shape[1]))
         return
     left, right = relation.questions.T
-    for source, own in _grouped(asked, way.source[left[asked]]):
+    for source, own in grouped(asked, way.source[left[asked]]):
         pairs = space.row[analogies.relations[source].pairs]
         pairs = np.unique(pairs[pairs.min(axis=1) >= 0], axis=0)
         examples = _shown(space, solver, pairs)
@@ -164,11 +179,11 @@ def _with_examples(
             continue
         places = {(c, d): place for place, (c, d) in enumerate(pairs.tolist())}
         held_out = np.array([places.get((c, d), -1) for c, d in space.row[relation.pairs].tolist()])
-        for place, group in _grouped(own, held_out[right[own]]):
+        for place, group in grouped(own, held_out[right[own]]):
             yield group, examples[np.arange(len(pairs)) != place]
 
 
-def _grouped(values: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
+def grouped(values: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
     return zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False)
@@ -184,21 +199,26 @@ def _check(probes: Probes, analogies: int, width: int) -> None:
         raise AnalogonError("The solver returned NaN or infinity.")
 
 
-def _join(parts: Sequence[_Part], candidates: int, may_repeat: bool) -> Batch:
-    firsts = np.cumsum([0, *(len(part.numbers) for part in parts)])
+def merged(parts: Sequence[tuple[Rows, dict[int, tuple[Rows, Rows]]]], candidates: int) -> Roles:
+    """A part has its analogies' numbers and, by a role's bit, candidates and their analogies."""
+    firsts = np.cumsum([0, *(len(numbers) for numbers, _ in parts)])
     listed = [
         ((first + owner) * candidates + rows, np.full(len(rows), bit))
-        for first, part in zip(firsts, parts, strict=False)
-        for bit, (rows, owner) in part.roles.items()
+        for first, (_, roles) in zip(firsts, parts, strict=False)
+        for bit, (rows, owner) in roles.items()
     ]
     codes, bits = map(np.concatenate, zip(*listed, strict=True))
     order = np.argsort(codes, kind="stable")
     starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
     analogy, candidate = np.divmod(codes[order][starts], candidates)
-    numbers = np.concatenate([part.numbers for part in parts])
+    numbers = np.concatenate([numbers for numbers, _ in parts])
+    return Roles(numbers, analogy, candidate, np.bitwise_or.reduceat(bits[order], starts))
+
+
+def _join(parts: Sequence[_Part], candidates: int, may_repeat: bool) -> Batch:
     queries, scorers = _queries([part.probes for part in parts]), [p.scorer for p in parts if p.scorer]
     queries = _without_repeats(queries) if may_repeat and not scorers else queries
-    return Batch(numbers, queries, analogy, candidate, np.bitwise_or.reduceat(bits[order], starts), scorers)
+    return Batch(merged([(part.numbers, part.roles) for part in parts], candidates), queries, scorers)
 
 
 def _without_repeats(queries: Queries) -> Queries:

@@ -13,7 +13,7 @@ from analogon.errors import AnalogonError
 from analogon.evaluation.retrieval import counting
 from analogon.evaluation.retrieval.counting import BLOCK, count_block, same_vectors, score_exactly
 from analogon.evaluation.retrieval.outcomes import SAME_SCORE, SAME_VECTOR, TOP, Control, Ranks
-from analogon.evaluation.retrieval.queries import ANSWER, PREMISES, Batch, batches
+from analogon.evaluation.retrieval.queries import ANSWER, PREMISES, Batch, Roles, batches
 from analogon.evaluation.retrieval.space import Rows, Space
 from analogon.progress import progress
 from analogon.solvers.protocol import Formula, Matrix, Scoring, Solver, unit
@@ -120,15 +120,19 @@ def _rank_batch(
     in_full: int,
 ) -> int:
     """Of the analogies from number `in_full` on, it finds just whether any candidate beats or ties the answer."""
-    numbers, size, real = batch.numbers, len(batch.numbers), distractors is None
-    scores = _score_roles(batch, items, ranks)
+    roles, real = batch.roles, distractors is None
+    numbers, size = roles.numbers, len(roles.numbers)
+    fill_roles(roles, scores := _score_roles(batch, items), ranks)
     without, with_premises = ranks.answer_score[numbers].T
     # Where the best answer is a premise and another is not, the two bars differ, and each needs a count.
     twice = np.flatnonzero((without != with_premises) & (without > -np.inf))
     analogy, bars = np.append(np.arange(size), twice), np.append(with_premises, without[twice])
     rows = np.append(ranks.answer[numbers, 1], ranks.answer[numbers[twice], 0]).astype(np.int64)
     answers = _answers(_read_only(originals.items) if originals else items, rows)
-    _count_premises(batch, scores, with_premises, answers, ranks)
+    premise = roles.role < ANSWER
+    gaps = (scores - with_premises[roles.analogy])[premise]
+    is_same = same_vectors(answers, roles.analogy[premise], roles.candidate[premise])
+    count_premises(roles, gaps, is_same | (np.abs(gaps) <= SAME_SCORE), ranks)
 
     pool = own = items if distractors is None else distractors
     # Vectors that tie are further apart once they are weighted or mapped.
@@ -136,12 +140,12 @@ def _rank_batch(
     if originals:
         own = _read_only(originals.items if originals.distractors is None else originals.distractors)
         stretch *= originals.gain / max(_answers(items, rows).length.min(), SAME_VECTOR)
-    starts = np.searchsorted(batch.analogy, np.arange(size + 1))
+    starts = np.searchsorted(roles.analogy, np.arange(size + 1))
     is_brief = numbers[analogy] >= in_full
     for precise in (True,) if batch.scorers else (False, True):
         blank = Ranks.empty(len(analogy), ranks.top.shape[1])
         above, tied = np.zeros((2, len(analogy)), np.int32)
-        skips = batch.candidate, starts[analogy], starts[analogy + real]
+        skips = roles.candidate, starts[analogy], starts[analogy + real]
         blank.top_score[is_brief] = np.inf  # which no candidate displaces
         tally = _Tally(analogy, bars, answers, *skips, is_brief, above, tied, blank.top, blank.top_score)
         # Rounding errors add up like a random walk over the width; this is over six times their spread.
@@ -212,36 +216,38 @@ def _answers(vectors: Vectors, rows: Rows) -> _Answers:
     return _Answers(vectors, rows, np.linalg.norm(own, axis=1)[places], np.abs(own).argmax(axis=1)[places])
 
 
-def _score_roles(batch: Batch, items: Vectors, ranks: Ranks) -> Matrix:
-    """Fill in the premises and the answers, and return the score of each candidate that has a role."""
+def _score_roles(batch: Batch, items: Vectors) -> Matrix:
+    """The score of each candidate that has a role."""
+    roles = batch.roles
     if batch.scorers:
-        rows, places = np.unique(batch.candidate, return_inverse=True)
+        rows, places = np.unique(roles.candidate, return_inverse=True)
         every, fewer = _own_scores(batch, items[rows]), _own_scores(batch, items[rows[:2]])
         if np.abs(every[:, :2] - fewer).max() > 1e-3 * np.abs(every).max():
             raise AnalogonError("The solver's score of a candidate must not depend on the other candidates.")
-        scores = _logarithms(every[batch.analogy, places])
-    else:
-        scores = score_exactly(batch.queries, items, batch.analogy, batch.candidate)
-    starts = np.searchsorted(batch.analogy, np.arange(len(batch.numbers)))
+        return _logarithms(every[roles.analogy, places])
+    return score_exactly(batch.queries, items, roles.analogy, roles.candidate)
+
+
+def fill_roles(roles: Roles, scores: Matrix, ranks: Ranks) -> None:
+    """Fill in the premises and the answers, from the score of each candidate that has a role."""
+    starts = np.searchsorted(roles.analogy, np.arange(len(roles.numbers)))
 
     def best(eligible: NDArray[np.bool_]) -> tuple[Rows, Matrix, Rows]:
         masked = np.where(eligible, scores, -np.inf)
         highest = np.maximum.reduceat(masked, starts)
-        places = np.where(masked == highest[batch.analogy], np.arange(len(scores)), len(scores))
+        places = np.where(masked == highest[roles.analogy], np.arange(len(scores)), len(scores))
         at = np.minimum.reduceat(places, starts)
-        return np.where(highest > -np.inf, batch.candidate[at], -1), highest, batch.role[at]
+        return np.where(highest > -np.inf, roles.candidate[at], -1), highest, roles.role[at]
 
-    for side, eligible in enumerate((batch.role == ANSWER, batch.role >= ANSWER)):
-        ranks.answer[batch.numbers, side], ranks.answer_score[batch.numbers, side], _ = best(eligible)
+    for side, eligible in enumerate((roles.role == ANSWER, roles.role >= ANSWER)):
+        ranks.answer[roles.numbers, side], ranks.answer_score[roles.numbers, side], _ = best(eligible)
     for column, bit in enumerate(PREMISES[: ranks.premises.shape[1]]):
-        ranks.premises[batch.numbers, column], score, role = best(batch.role & bit > 0)
-        ranks.premise_score[batch.numbers, column] = np.where(role & (ANSWER | bit - 1), -np.inf, score)
-    return scores
+        ranks.premises[roles.numbers, column], score, role = best(roles.role & bit > 0)
+        ranks.premise_score[roles.numbers, column] = np.where(role & (ANSWER | bit - 1), -np.inf, score)
 
 
-def _count_premises(batch: Batch, scores: Matrix, bars: Matrix, answers: _Answers, ranks: Ranks) -> None:
-    premise = batch.role < ANSWER
-    analogy, gaps = batch.analogy[premise], (scores - bars[batch.analogy])[premise]
-    tied = (np.abs(gaps) <= SAME_SCORE) | same_vectors(answers, analogy, batch.candidate[premise])
+def count_premises(roles: Roles, gaps: Matrix, tied: NDArray[np.bool_], ranks: Ranks) -> None:
+    """From each premise that is no answer: by how much it beats the best answer, and whether it ties."""
+    analogy = roles.analogy[roles.role < ANSWER]
     for counted, into in ((tied | (gaps > 0), ranks.premises_above), (tied, ranks.premises_tied)):
-        into[batch.numbers] = np.bincount(analogy[counted], minlength=len(batch.numbers))
+        into[roles.numbers] = np.bincount(analogy[counted], minlength=len(roles.numbers))
