@@ -48,10 +48,10 @@ def grid(tmp_path):
 class Plain:
     """The formula of docs/better-solvers.md, one edit at a time."""
 
-    def __init__(self, texts, meaning=1, spelling=1, shape=0.6, gate=4, contrast=True):
+    def __init__(self, texts, gain, meaning=1, spelling=1, shape=0.6, gate=4, contrast=True):
         vectors = Words().encode(texts).astype(np.float32)
         self.vector = dict(zip(texts, unit(Calibration.fit([vectors], 0.125).apply(vectors)), strict=True))
-        self.weights, self.gate, self.contrast = (meaning, spelling, shape), gate, contrast
+        self.weights, self.gate, self.contrast = (gain * meaning, gain * spelling, shape), gate, contrast
         self.edit, self.alike, self.nearest = cache(self.edit), cache(self.alike), cache(self.nearest)
         self.contrasted = cache(self.contrasted)
 
@@ -88,11 +88,11 @@ class Plain:
         variants = [y for y in self.nearest(a) if self.edit(a, y)[3] > 0.5 and self.contrast]
         return self.alike(a, b, c, x) - sum(self.alike(a, y, c, x) for y in variants) / (len(variants) + 8)
 
-    def score(self, pairs, gain, c, x):
+    def score(self, pairs, c, x):
         if x not in self.nearest(c):
             return self.vector[x] @ self.vector[c] - 100
         likeness = np.mean([self.contrasted(a, b, c, x) for a, b in pairs])
-        return gain * likeness - self.gate * max(0, 0.5 - self.edit(c, x)[3])
+        return likeness - self.gate * max(0, 0.5 - self.edit(c, x)[3])
 
 
 @pytest.mark.parametrize(
@@ -110,15 +110,18 @@ def test_ranks_and_controls_follow_the_documented_formula(grid, monkeypatch, met
     (path, made), is_added = grid, candidates in ("both", "distractors")
     analogies = read_set(path)
     texts = [*analogies.texts, *made * is_added]
-    plain, solver = Plain(texts, **settings), {"method": method, "nearest": NEAREST, **settings}
+    plain, solver = (
+        Plain(texts, 1 if method == "same-edit" else 3, **settings),
+        {"method": method, "nearest": NEAREST, **settings},
+    )
     more = {"distractors": path.with_name("made.txt")} if is_added else {}
     found = analogon.retrieve(path, Words(), solver, candidates, per_analogy=True, **more).to_pylist()
     pairs = [[(texts[a], texts[b]) for a, b in relation.pairs] for relation in analogies.relations]
 
     def ranked(pair, source, c, accepted, removed):
-        shown = ([pair], 1) if method == "same-edit" else ({*pairs[source]} - {(c, accepted[0])}, 3)
+        shown = [pair] if method == "same-edit" else {*pairs[source]} - {(c, accepted[0])}
         kept = [x for x in texts if candidates in ("both", "premises") or x not in {*pair, c, *removed}]
-        scores = {x: plain.score(*shown, c, x) for x in kept}
+        scores = {x: plain.score(shown, c, x) for x in kept}
         best = max((scores.pop(d) for d in accepted if d in scores), default=None)
         rank = None if best is None else 1 + sum(score > best - 1e-5 for score in scores.values())
         return rank, max(scores, key=scores.get)
@@ -153,6 +156,7 @@ def test_it_reads_a_vocabulary_in_any_case_and_passes_over_what_has_no_vector(tm
     (tmp_path / "pairs.tsv").write_text("".join(f"{stem}\t{stem}ed\n" for stem in [*stems, "absent"]))
     solvers = ["3cosadd", "same-edit", "same-edit-avg"]
     rows = analogon.retrieve(tmp_path / "pairs.tsv", tmp_path / "vectors.txt", solvers).to_pylist()
+    rows = [row for row in rows if row["level"] == "overall"]
     assert [(row["n"], row["skipped"]) for row in rows] == [(20, 10)] * 3
     assert rows[0]["top1"] < 0.3 < 0.7 < min(rows[1]["top1"], rows[2]["top1"])
 

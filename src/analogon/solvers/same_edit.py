@@ -1,6 +1,6 @@
 """The same-edit solver: of the candidates near c, the one whose edit from c is most like the edit from a to b.
 
-An edit is a step among calibrated vectors, a change of spelling, and a shape of how much is kept and moved.
+An edit is a step among calibrated vectors, a change of spelling, and a shape: how much is kept and moved.
 What a's neighbours all do to a tells nothing of the relation, so that is taken off the edit from a to b.
 """
 
@@ -24,7 +24,7 @@ lazy from analogon.solvers.bags import bags_of
 NEAR = 0.5  # from this nearness on, a text counts as a variant of another
 UNSEEN = 8  # variants with no edit that are counted in, so that a text with few has little taken off
 FREQUENCIES = (2, 4)  # of the cosines by which two shapes are compared
-MEAN_GAIN = 3  # a mean of edits is shorter than one edit, and surer
+MEAN_GAIN = 3  # of meaning and spelling with examples: a mean of these is shorter than one, and surer
 
 
 class SameEdit(NearC):
@@ -53,7 +53,9 @@ class SameEdit(NearC):
         return Calibration.fit(pools, WHITENING)
 
     def scorer(self, texts: Sequence[str], vectors: Vectors, given: Iterable[Given]) -> ListScorer:
-        reader, dense, sparse = _Reader(self, texts, vectors, bags_of([*map(runs, texts)])), [], []
+        gain, bags = 1 if self.examples == "none" else MEAN_GAIN, bags_of([*map(_runs, texts)])
+        reader = _Reader(texts, vectors, bags, gain * self.meaning, gain * self.spelling, self.shape)
+        dense, sparse = [], []
         for a, seconds, shortlist in given:
             edits = reader.edits(a, np.concatenate([seconds, shortlist]))
             is_variant = (edits.nearness[len(seconds) :] > NEAR) & self.contrast
@@ -62,12 +64,11 @@ class SameEdit(NearC):
             dense.append(less_usual @ edits.dense)
             sparse.append(csr_array(less_usual) @ edits.sparse)
         wanted, spelled = np.concatenate(dense), vstack(sparse, format="csr")
-        gain = 1 if self.examples == "none" else MEAN_GAIN
 
         def score(shares: csr_array, c: int, shortlist: Rows) -> Matrix:
             edits = reader.edits(c, shortlist)
             likeness = shares @ wanted @ edits.dense.T + (shares @ spelled @ edits.sparse.T).toarray()
-            return gain * likeness - self.gate * (NEAR - edits.nearness).clip(min=0)
+            return likeness - self.gate * (NEAR - edits.nearness).clip(min=0)
 
         return score
 
@@ -82,10 +83,12 @@ class _Edits(NamedTuple):
 
 @dataclass(frozen=True)
 class _Reader:
-    weights: SameEdit
     texts: Sequence[str]
     vectors: Vectors
     bags: csr_array
+    meaning: float
+    spelling: float
+    shape: float
 
     def edits(self, first: int, seconds: Rows) -> _Edits:
         origin, ends = unit(self.vectors[first]), unit(self.vectors[seconds])
@@ -95,7 +98,7 @@ class _Reader:
         starts, changed = self.bags.indptr, np.diff(changes.indptr)
         had, has = starts[first + 1] - starts[first], starts[seconds + 1] - starts[seconds]
         shared, had, has = (had + has - changed) / 2, max(had, 1), has.clip(min=1)
-        spelling = diags_array(np.sqrt(self.weights.spelling / changed.clip(min=1))) @ changes
+        spelling = diags_array(np.sqrt(self.spelling / changed.clip(min=1))) @ changes
 
         text, others = self.texts[first].casefold(), [self.texts[row].casefold() for row in seconds.tolist()]
         length, lengths = max(len(text), 1), np.array([*map(len, others)]).clip(min=1)
@@ -103,11 +106,11 @@ class _Reader:
         order = 2 * (in_order - shared / np.minimum(had, has))
         shapes = _waves(np.stack([shared / had, shared / has, np.log(lengths / length), order], axis=1))
 
-        dense = np.hstack([self.weights.meaning**0.5 * steps, self.weights.shape**0.5 * shapes])
+        dense = np.hstack([self.meaning**0.5 * steps, self.shape**0.5 * shapes])
         return _Edits(dense, spelling, (ends @ origin + shared / np.sqrt(had * has)) / 2)
 
 
-def runs(text: str) -> Iterable[str]:
+def _runs(text: str) -> Iterable[str]:
     """The distinct runs of two and three characters in its words and marks, each between spaces."""
     words = [f" {word} " for word in regex.findall(r"\w+|\S", text.casefold())]
     return dict.fromkeys(w[at : at + n] for w in words for n in (2, 3) for at in range(len(w) - n + 1)).keys()
