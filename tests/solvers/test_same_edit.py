@@ -34,10 +34,11 @@ class Words:
 
 @pytest.fixture
 def grid(tmp_path):
-    """It has an answer that is far from c, one that is c, a second accepted one, and a repeated pair."""
+    """It has an answer that is far from c, one that is c, second ones in a list and in a row, and a repeated pair."""
     rows = [(name, base, [edit.format(base)]) for name, edit in EDITS.items() for base in BASES]
     rows += [("ask", "moles sleep", ["quite another thing"]), ("deny", "none stir", ["none stir"])]
     rows += [("later", "hens lay", ["hens will lay", "hens lay at dawn"]), ("later", "fog", ["mist", "fog"])]
+    rows += [("hedge", BASES[0], ["cats eat fish, I hear"])]
     lines = (json.dumps({"relation": name, "a": a, "b": b}) for name, a, b in [*rows, rows[0]])
     (tmp_path / "grid.jsonl").write_text("\n".join(lines))
     made = [" ".join(reversed(b[0].split())) for _, _, b in rows[:20]]
@@ -119,7 +120,7 @@ def test_ranks_and_controls_follow_the_documented_formula(grid, monkeypatch, met
     pairs = [[(texts[a], texts[b]) for a, b in relation.pairs] for relation in analogies.relations]
 
     def ranked(pair, source, c, accepted, removed):
-        shown = [pair] if method == "same-edit" else {*pairs[source]} - {(c, accepted[0])}
+        shown = [pair] if method == "same-edit" else {each for each in pairs[source] if each[0] != c}
         kept = [x for x in texts if candidates in ("both", "premises") or x not in {*pair, c, *removed}]
         scores = {x: plain.score(shown, c, x) for x in kept}
         best = max((scores.pop(d) for d in accepted if d in scores), default=None)

@@ -40,7 +40,7 @@ def rank_near_c(
     if not len(asked.numbers):
         return ranks
     answers = queries.answer_rows([each for r in analogies.relations for each in r.accepted], space)
-    pairs, shown, list_of, hidden = _shown(analogies, space, asked, kind)
+    pairs, shown, list_of = _shown(analogies, space, asked, kind)
     groups = dict(grouped(np.arange(len(list_of)), space.row[asked.premises[:, 2]]))
     firsts = np.union1d(pairs[:, 0], [*groups]).tolist()
     nearest = (_shortlist(cosines, kind.nearest) for cosines in _cosines(space.vectors, firsts))
@@ -54,7 +54,8 @@ def rank_near_c(
 
     with progress("Ranking", len(list_of), "analogies") as bar:
         for (c, own), cosines in zip(groups.items(), _cosines(space.vectors, [*groups]), strict=True):
-            shares, query = _shares(shown, list_of[own], hidden[own], len(pairs))
+            # Any example that begins with c would name an answer, or under the wrong pair a rival.
+            shares, query = _shares(shown, list_of[own], (pairs[:, 0] == c) & (kind.examples != "none"))
             scores = score(shares, int(place(c)), place(shortlists[c]))[query]
             parts = dict(zip(PREMISES, map(space.variants.gather, asked.premises[own].T), strict=True))
             parts[ANSWER] = answers.gather(asked.pair[own])
@@ -76,10 +77,8 @@ def _asked(analogies: AnalogySet, space: Space, wrong: bool) -> _Asked:
     return _Asked(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _shown(
-    analogies: AnalogySet, space: Space, asked: _Asked, kind: NearC
-) -> tuple[Rows, Ragged, Rows, Rows]:
-    """The distinct pairs, ascending; lists of them; each analogy's list; and the pair that is kept from it, or -1."""
+def _shown(analogies: AnalogySet, space: Space, asked: _Asked, kind: NearC) -> tuple[Rows, Ragged, Rows]:
+    """The distinct pairs, ascending; lists of them; and each analogy's list."""
     size = len(space.vectors)
 
     def codes(pairs: Rows) -> Rows:
@@ -88,25 +87,22 @@ def _shown(
 
     if kind.examples == "none":
         distinct, list_of = np.unique(codes(asked.premises[:, :2]), return_inverse=True)
-        shown, hidden = (
-            Ragged(np.arange(len(distinct) + 1), np.arange(len(distinct))),
-            np.full(len(list_of), -1),
-        )
+        shown = Ragged(np.arange(len(distinct) + 1), np.arange(len(distinct)))
     else:
-        each = [codes(relation.pairs) for relation in analogies.relations]
-        distinct = np.setdiff1d(every := np.concatenate(each), [-1])
-        shown = Ragged.of([distinct.searchsorted(np.setdiff1d(own, [-1])).tolist() for own in each])
-        list_of, hidden = asked.source, np.where(every < 0, -1, distinct.searchsorted(every))[asked.pair]
-    return np.column_stack(np.divmod(distinct, size)), shown, list_of, hidden
+        each = [np.setdiff1d(codes(relation.pairs), [-1]) for relation in analogies.relations]
+        distinct, list_of = np.unique(np.concatenate(each)), asked.source
+        shown = Ragged.of([distinct.searchsorted(own).tolist() for own in each])
+    return np.column_stack(np.divmod(distinct, size)), shown, list_of
 
 
-def _shares(shown: Ragged, list_of: Rows, hidden: Rows, pairs: int) -> tuple[csr_array, Rows]:
-    """For each distinct query, equal shares of the pairs that it is shown; and each analogy's query."""
-    distinct, query = np.unique(list_of * (pairs + 1) + hidden + 1, return_inverse=True)
-    members, owner = shown.gather(distinct // (pairs + 1))
-    is_shown = members != (distinct % (pairs + 1) - 1)[owner]
-    members, owner = members[is_shown], owner[is_shown]
-    return csr_array((1 / np.bincount(owner)[owner], (owner, members)), (len(distinct), pairs)), query
+def _shares(shown: Ragged, list_of: Rows, is_hidden: NDArray[np.bool_]) -> tuple[csr_array, Rows]:
+    """For each distinct list, equal shares of its pairs that are not hidden; and each analogy's row of these."""
+    distinct, query = np.unique(list_of, return_inverse=True)
+    members, owner = shown.gather(distinct)
+    members, owner = members[~is_hidden[members]], owner[~is_hidden[members]]
+    return csr_array(
+        (1 / np.bincount(owner)[owner], (owner, members)), (len(distinct), len(is_hidden))
+    ), query
 
 
 def _cosines(vectors: Vectors, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
