@@ -149,6 +149,16 @@ def test_texts_that_it_cannot_tell_apart_tie(tmp_path):
     assert {row["rank"] for row in rows if row["a"] in BASES and row["c"] in BASES} == {2}
 
 
+def test_where_all_texts_have_one_vector_calibrated_ties_and_spelling_decides(tmp_path):
+    class Collapsed:
+        def encode(self, texts):
+            return np.ones((len(texts), 4))
+
+    (tmp_path / "pairs.tsv").write_text("walk\twalked\njump\tjumped\nlook\tlooked\n")
+    rows = analogon.retrieve(tmp_path / "pairs.tsv", Collapsed(), ["calibrated", "same-edit"]).to_pylist()
+    assert [(row["top1"], row["tied"]) for row in rows if row["level"] == "overall"] == [(0, 1), (1, 0)]
+
+
 def test_it_reads_a_vocabulary_in_any_case_and_passes_over_what_has_no_vector(tmp_path):
     stems, rng = ["walk", "jump", "look", "paint", "climb"], np.random.default_rng(0)
     words = [stem + ending for stem in stems for ending in ("", "ed", "ing", "s")] + ["Walked", "WALK"]

@@ -22,6 +22,7 @@ WHITENING = 0.125
 
 _SAMPLE = 50_000  # candidates that the calibration is fitted on
 _BLOCK = 4096
+_NO_SPREAD = 1e-14  # a total variance that only vectors that tie can have
 _SHRINKAGE = 0.1  # of the mean variance, added to each: else the emptiest directions would be blown up
 
 
@@ -43,6 +44,8 @@ class Calibration:
                 moments += block.T @ block
         mean = total / max(count, 1)
         variances, axes = np.linalg.eigh(moments / max(count, 1) - np.outer(mean, mean))
+        if variances.sum() < _NO_SPREAD:  # centring would leave nothing, or rounding errors
+            return cls(np.zeros(width), np.eye(width))
         variances = np.maximum(variances, 1e-15)
         return cls(mean, axes * (variances / variances.mean() + _SHRINKAGE) ** -whitening)
 
