@@ -81,7 +81,7 @@ def _shown(analogies: AnalogySet, space: Space, asked: _Asked, kind: NearC) -> t
     """The distinct pairs, ascending; lists of them; and each analogy's list."""
     size = len(space.vectors)
 
-    def codes(pairs: Rows) -> Rows:
+    def codes(pairs: NDArray[np.integer]) -> Rows:
         rows = space.row[pairs]
         return np.where(rows.min(axis=1) >= 0, rows @ [size, 1], -1)
 
