@@ -18,8 +18,11 @@ from analogon.solvers.protocol import Matrix, Premises, Probes, SolverKind, unit
 
 type Vectors = NDArray[np.float32]
 
+WHITENING = 0.125
+
 _SAMPLE = 50_000  # candidates that the calibration is fitted on
 _BLOCK = 4096
+_NO_SPREAD = 1e-14  # a total variance that only vectors that tie can have
 _SHRINKAGE = 0.1  # of the mean variance, added to each: else the emptiest directions would be blown up
 
 
@@ -41,6 +44,8 @@ class Calibration:
                 moments += block.T @ block
         mean = total / max(count, 1)
         variances, axes = np.linalg.eigh(moments / max(count, 1) - np.outer(mean, mean))
+        if variances.sum() < _NO_SPREAD:  # centring would leave nothing, or rounding errors
+            return cls(np.zeros(width), np.eye(width))
         variances = np.maximum(variances, 1e-15)
         return cls(mean, axes * (variances / variances.mean() + _SHRINKAGE) ** -whitening)
 
@@ -61,7 +66,7 @@ class Calibrated(SolverKind):
     names = ("calibrated",)
     maps_vectors = True
     closeness: NonNegativeFloat = about(0.5, "The pull towards c")
-    whitening: float = about(0.125, "How far the variances are evened out: 0.5 is fully", ge=0, le=0.5)
+    whitening: float = about(WHITENING, "How far the variances are evened out: 0.5 is fully", ge=0, le=0.5)
     offset: bool = about(True, "Off, it is the control that ignores a and b")
 
     @model_validator(mode="after")
