@@ -1,35 +1,27 @@
-# `calibrated`, `reranked` and `guided:` with their controls, as in docs/better-solvers.md.
+# The README's headline figures, each with its controls.
 name: beyond
 
 encoders:
-  RoBERTa: { model: FacebookAI/roberta-base }
-  MiniLM-L6: { model: sentence-transformers/all-MiniLM-L6-v2 }
+  Multilingual-MiniLM: { model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 }
 
-# With `offset: false`, a method gets the same help but ignores the step from a to b.
-solvers:
-  calibrated-control: { method: calibrated, offset: false }
-  reranked-control: { method: reranked, offset: false }
-  unread: { method: reranked, fluency: false }
-  unread-control: { method: reranked, fluency: false, offset: false }
+scorers:
+  Relation: { model: HuggingFaceTB/SmolLM2-360M, method: relation }
 
 generators:
-  Guided: { model: "guided:HuggingFaceTB/SmolLM2-135M-Instruct" }
+  Guided: { model: "guided:HuggingFaceTB/SmolLM2-360M-Instruct" }
 
 sweeps:
-  - datasets: [sats]
-    encoders: [RoBERTa, MiniLM-L6]
-    solvers: &all [3cosadd, nearest-c, calibrated, calibrated-control, unread, unread-control, reranked, reranked-control]
+  # On ngrams, each solver shows what it reaches with no model.
+  - datasets: [costra]
+    encoders: [Multilingual-MiniLM, ngrams]
+    solvers: [3cosadd, calibrated, same-edit, lrcos, same-edit-avg]
+    candidates: [neither]
     pcs: false
 
-  - datasets: [starter]
-    encoders: [MiniLM-L6]
-    solvers: *all
-    pcs: false
+  - datasets: [u2, u4, google-mc, bats-mc]
+    scorers: [Relation]
 
   - datasets: [sats]
     generators: [Guided]
-    sample: 1600
-
-  - datasets: [starter]
-    generators: [Guided]
-    sample: 240
+    sample: 320
+    wrong_pair: true

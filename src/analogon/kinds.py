@@ -142,7 +142,10 @@ class Registry[K: Kind]:
     def _subclasses(self) -> list[type[K]]:
         found = [self.base]
         for kind in found:
-            found += [each for each in kind.__subclasses__() if each not in found]
+            below = sorted(
+                kind.__subclasses__(), key=lambda each: each.__module__
+            )  # however they were imported
+            found += [each for each in below if each not in found]
         return sorted(found, key=lambda kind: kind.patience)
 
     @property
