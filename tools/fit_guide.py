@@ -5,45 +5,52 @@ python tools/fit_guide.py --ablate   # fits on train alone, with some evidence l
 """
 
 import argparse
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, batched, chain, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import nn
+from rapidfuzz.distance import Prefix
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from analogon.data.analogies import AnalogySet
 from analogon.data.named import read_named
-from analogon.data.sample import sample, spell_out
-from analogon.evaluation.text import wordnet
-from analogon.evaluation.text.measures import statistics
-from analogon.evaluation.text.rows import text_rows
+from analogon.data.read import read_set
 from analogon.generators.guided import WEIGHTS
-from analogon.generators.guided.evidence import END, OTHER, Question, Reading, table
-from analogon.generators.guided.evidence import read as readings
-from analogon.generators.guided.generator import Guided, needs_model, prompt
+from analogon.generators.guided.evidence import END, OTHER, Question, Reading, read, table
+from analogon.generators.guided.generator import needs_model
 from analogon.generators.guided.guide import Guide
-from analogon.generators.guided.pieces import Floats, Lexicon, pieces, word, words
-from analogon.generators.plain import Copying, outputs_of
-from analogon.generators.protocol import Generator, Premises
-from analogon.kinds import Place
+from analogon.generators.guided.pieces import Floats, Lexicon, pieces, prompt, word, words
+from analogon.generators.protocol import Premises
 from analogon.models import hub
 from analogon.models.language import load_language_model
-from analogon.tasks.generation import Generation
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PER_RELATION = 150
-HIDDEN = (32,)
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+EDITS = Path(__file__).with_name("guide_edits.tsv")
+PER_PAIR = 3
+AT_ONCE = 5  # lessons that the model reads
+LONGEST = 44  # words of a pair
+SHARED = 0.3  # of the words of a and b: less than the generator asks, so that it knows its hardest cases
+MOST_NEW = 3  # words of d that no premise has
+NETWORKS = 3
+HIDDEN = (64, 32)
 EPOCHS = 4
-BATCH = 128
-ABLATION_SAMPLE = 200  # of each set's validation split
+BATCH = 13  # answers
+DROPOUT = 0.1  # of the evidence
+# An answer counts as its probability to this power. Many a d changes c in ways that a and b do not show, and
+# a guide that hedges against those gets fewer of the others right.
+FOCUS = 0.15
 LEFT_OUT = {  # the families of evidence
     "all evidence": (),
     "without the drafts": ("drafts",),
+    "without the edit's progress": ("progress",),
     "without the model's probabilities": ("model",),
-    "the model's probabilities alone": ("drafts", "premises", "likeness"),
+    "the model's probabilities alone": ("drafts", "premises", "progress", "likeness"),
 }
 
 
@@ -52,6 +59,11 @@ class Example:
     relation: str
     premises: Premises
     d: str
+
+    @property
+    def is_in_reach(self) -> bool:
+        new = set(words(self.d)) - set(words(" ".join(self.premises)))
+        return needs_model(self.premises, SHARED) and len(new) <= MOST_NEW
 
     def steps(self, lexicon: Lexicon) -> list[str]:
         """The pieces of d. A word that no premise has can only be written a token at a time."""
@@ -63,108 +75,134 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Choice:
-    """One step of writing d."""
+class Choices:
+    """The steps of writing one d."""
 
-    evidence: Floats  # (options, names)
-    right: int
+    names: list[str]  # of the evidence
+    evidence: list[Floats]  # for each step, (options, names)
+    rights: list[int]
 
 
-def examples(sets: Sequence[AnalogySet]) -> list[Example]:
-    """Every third is turned round to b : a :: d : c, which doubles the kinds of edit."""
-    chosen = []
+def lessons(sets: Sequence[AnalogySet]) -> Iterator[list[Example]]:
+    """Every other pair as a and b, with a few others as c and d. Every third is turned round to b : a :: d : c."""
     for each in sets:
-        kept = tuple(r for r in each.relations if r.split != "test" and r.category != "encyclopedic")
-        part = AnalogySet(each.texts, kept)
-        chosen += spell_out(part, sample(part, PER_RELATION * len(kept), seed=1))
-    made = [
-        Example(x.relation, Premises(x.b, x.a, x.accepted[0]), x.c)
-        if n % 3 == 2
-        else Example(x.relation, Premises(x.a, x.b, x.c), x.accepted[0])
-        for n, x in enumerate(chosen)
-    ]
-    return [each for each in made if needs_model(each.premises)]
+        for relation in (r for r in each.relations if r.split != "test" and r.category != "encyclopedic"):
+            pairs = [[each.texts[text] for text in pair] for pair in relation.pairs.tolist()]
+            pairs = [pair for pair in pairs if len(words(" ".join(pair))) <= LONGEST]
+            random = np.random.default_rng(zlib.crc32(relation.name.encode()))
+            for n in range(0, len(pairs), 2):
+                others = random.permutation([other for other in range(len(pairs)) if other != n])[:PER_PAIR]
+                (a, b), *asked = (pairs[k][:: -1 if n % 3 == 1 else 1] for k in [n, *others])
+                made = [Example(relation.name, Premises(a, b, c), d) for c, d in asked]
+                if made := [example for example in made if example.is_in_reach]:
+                    yield made
 
 
 @torch.inference_mode()
-def read(model: Any, lexicon: Lexicon, example: Example) -> list[Reading]:
-    """What a causal model expects before each step of d, and after the last."""
-    tokens = [prompt(lexicon, example.premises), *map(lexicon.tokens, example.steps(lexicon))]
-    places = torch.tensor(list(map(len, tokens))).cumsum(0) - 1
-    logits = model(torch.tensor([[token for part in tokens for token in part]]), logits_to_keep=places).logits
-    return readings([Question(example.premises, lexicon)] * len(places), logits[0])
+def readings(model: Any, lexicon: Lexicon, some: Sequence[list[Example]]) -> list[list[Reading]]:
+    """What a causal model expects before each step of each d, and after the last.
+
+    The lessons lie end to end in one text, in which a lesson's a and b stand once.
+    """
+    rows, wanted = list[tuple[int, int, int, int]](), []
+    for n, lesson in enumerate(some):
+        texts = [[prompt(lexicon, x.premises), *map(lexicon.tokens, x.steps(lexicon))] for x in lesson]
+        shared = min(Prefix.similarity(text[0][:-1], texts[0][0][:-1]) for text in texts)
+        rows += [(token, place, n, -1) for place, token in enumerate(texts[0][0][:shared])]
+        for owner, text in enumerate(texts):
+            wanted.append([len(rows) - shared + end - 1 for end in accumulate(map(len, text))])
+            rows += [(token, place, n, owner) for place, token in enumerate(chain(*text))][shared:]
+    tokens, places, numbers, owners = torch.tensor(rows).T
+    seen = ((numbers == numbers[:, None]) & ((owners == owners[:, None]) | (owners < 0))).tril()
+    mask, kept = torch.where(seen, 0, -torch.inf)[None, None], torch.tensor([*chain(*wanted)])
+    logits = model(tokens[None], mask, places[None], logits_to_keep=kept, use_cache=False).logits[0]
+    parts = zip(chain(*some), logits.split(list(map(len, wanted))), strict=True)
+    return [read([Question(example.premises, lexicon)] * len(own), own) for example, own in parts]
 
 
-def choices(
-    lexicon: Lexicon, example: Example, readings: list[Reading]
-) -> Iterator[tuple[list[str], Choice]]:
-    """Each comes with the names of its evidence."""
-    question = Question(example.premises, lexicon)
+def choices(lexicon: Lexicon, example: Example, expected: list[Reading]) -> Choices:
+    question, tables, rights = Question(example.premises, lexicon), [], []
     answer = question.start()
-    for step, reading in zip([*example.steps(lexicon), END], readings, strict=True):
+    for step, reading in zip([*example.steps(lexicon), END], expected, strict=True):
         options, evidence = question.options(answer, reading)
-        right = options.index(step if step in options else OTHER)
-        yield list(evidence), Choice(table(options, evidence, list(evidence)), right)
+        tables.append(table(options, evidence, list(evidence)))
+        rights.append(options.index(step if step in options else OTHER))
         answer = question.extend(answer, step)
+    return Choices(list(evidence), tables, rights)
 
 
-def fit(names: list[str], made: Sequence[Choice], left_out: Sequence[str] = ()) -> Guide:
-    """The guide under which the right options are likeliest."""
-    columns = [n for n, name in enumerate(names) if name.partition(".")[0] not in left_out]
-    names = [names[n] for n in columns]
-    rows = torch.from_numpy(np.concatenate([choice.evidence for choice in made]).take(columns, axis=1))
-    centre, scale = rows.mean(0), rows.std(0).clamp(min=0.2)
-    tables = ((rows - centre) / scale).split([len(choice.evidence) for choice in made])
-    rights = torch.tensor([choice.right for choice in made])
-    torch.manual_seed(0)
-    layers = [nn.Linear(*sizes) for sizes in zip((len(names), *HIDDEN), (*HIDDEN, 1), strict=True)]
+def train(tables: list[Tensor], rights: list[Tensor], seed: int) -> list[Tensor]:
+    """The layers of one network. Each answer has a table of (steps, options, names), with NaN for padding."""
+    torch.manual_seed(seed)
+    layers = [nn.Linear(*sizes) for sizes in pairwise((tables[0].shape[-1], *HIDDEN, 1))]
     network = nn.Sequential(*[part for layer in layers for part in (layer, nn.ReLU())][:-1])
-    random = np.random.default_rng(0)
-    batches: list[NDArray] = []
-    for _ in range(EPOCHS):
-        batches += np.array_split(random.permutation(len(made)), max(1, len(made) // BATCH))
+    batches = [batch for _ in range(EPOCHS) for batch in torch.randperm(len(tables)).split(BATCH)]
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=len(batches))
-    for batch in batches:
-        some = [tables[n] for n in batch]
-        offered = torch.arange(max(map(len, some))) < torch.tensor(list(map(len, some)))[:, None]
-        scores = torch.full(offered.shape, -torch.inf).masked_scatter(offered, network(torch.cat(some)))
+    for done, batch in enumerate(batches):
+        x, right = (torch.cat([each[n] for n in batch]) for each in (tables, rights))
+        offered = ~x[..., 0].isnan()
+        x = (x * nn.functional.dropout(torch.ones_like(x[:, :1]), DROPOUT))[offered]
+        scores = torch.full(offered.shape, -torch.inf).masked_scatter(offered, network(x))
+        steps = nn.functional.cross_entropy(scores, right, reduction="none")
+        losses = torch.stack([each.sum() for each in steps.split([len(rights[n]) for n in batch])])
+        weights = (-FOCUS * min(1, 3 * done / len(batches)) * losses.detach()).exp()
         optimizer.zero_grad()
-        nn.functional.cross_entropy(scores, rights[batch]).backward()
+        (weights @ losses / len(right)).backward()
         optimizer.step()
         schedule.step()
-    weights = [torch.vstack([layer.weight.T, layer.bias]).detach() for layer in layers]
-    weights[0][:-1] /= scale[:, None]  # so that the guide takes the evidence as it is
-    weights[0][-1] -= centre @ weights[0][:-1]
-    return Guide(names, [each.numpy() for each in weights])
+    return [torch.vstack([layer.weight.T, layer.bias]).detach() for layer in layers]
 
 
-def validate(name: str, generator: Generator, sets: dict[str, AnalogySet]) -> None:
-    for dataset, whole in sets.items():
-        part = whole.select("validation")
-        numbers = sample(part, ABLATION_SAMPLE, seed=0)
-        asked = spell_out(part, numbers)
-        outputs = outputs_of(generator, [Premises(x.a, x.b, x.c) for x in asked], seed=0)
-        counts = statistics(asked, [o.text for o in outputs], wordnet.load())
-        row = text_rows(part, numbers, counts, Generation.metrics)[0]
-        scores = ("exact_match", "exact_match_low", "exact_match_high", "wer", "meteor", "bleu")
-        print(f"{name}, {dataset}:", *(f"{score} {row[score]:.3f}" for score in scores), flush=True)
+def fit(made: Sequence[Choices], left_out: Sequence[str] = ()) -> Guide:
+    """Several networks side by side, as one that gives the mean of their scores."""
+    columns = [n for n, name in enumerate(made[0].names) if name.partition(".")[0] not in left_out]
+    rows = torch.from_numpy(np.concatenate([step[:, columns] for each in made for step in each.evidence]))
+    centre, scale = rows.mean(0), rows.std(0).clamp(min=0.2)
+    steps = ((rows - centre) / scale).split([len(step) for each in made for step in each.evidence])
+    padded = pad_sequence(list(steps), batch_first=True, padding_value=torch.nan)
+    rights = [torch.tensor(each.rights) for each in made]
+    tables = list(padded.split(list(map(len, rights))))
+    first, *inner, last = zip(*(train(tables, rights, seed) for seed in range(NETWORKS)), strict=True)
+    layers = [torch.hstack(first)]
+    for parts in (*inner, last):
+        weights, biases = [part[:-1] for part in parts], [part[-1] for part in parts]
+        layers.append(torch.vstack([torch.block_diag(*weights), torch.cat(biases)]))
+    layers[-1] = layers[-1].mean(1, keepdim=True)
+    layers[0][:-1] /= scale[:, None]  # so that the guide takes the evidence as it is
+    layers[0][-1] -= centre @ layers[0][:-1]
+    return Guide([made[0].names[n] for n in columns], [each.numpy() for each in layers])
 
 
-def main(ablate: bool) -> None:
-    model, tokenizer = load_language_model(hub.pinned(MODEL, "main"), torch.device("cpu"), "bfloat16")
-    lexicon = Lexicon(model, tokenizer)
-    sets = {name: read_named(name) for name in ("sats", "starter")}
-    held_out = {r.name for each in sets.values() for r in each.relations if ablate and r.split != "train"}
-    every = [each for each in examples(list(sets.values())) if each.relation not in held_out]
-    named = [pair for each in every for pair in choices(lexicon, each, read(model, lexicon, each))]
-    names, made = named[0][0], [choice for _, choice in named]
-    if not ablate:
-        fit(names, made).save(WEIGHTS)
-        return
-    validate("copy-c", Copying(model="copy-c").load(Place()), sets)
-    for name, left_out in LEFT_OUT.items():
-        validate(name, Guided(model, tokenizer, fit(names, made, left_out)), sets)
+def foretold(guide: Guide, made: Choices) -> bool:
+    """Whether each step of d is the likeliest that can be written, after the right steps before it."""
+    scores = (guide(list(step), dict(zip(made.names, step.T, strict=True))) for step in made.evidence)
+    return [each[:-1].argmax() for each in scores] == made.rights
+
+
+def ablate(made: dict[str, list[Choices]], sets: Sequence[AnalogySet]) -> None:
+    held_out = {r.name for each in sets for r in each.relations if r.split == "validation"}
+    asked = [each for name in sorted(held_out) for each in made.get(name, [])]
+    written = {r.name for r in sets[-1].relations}
+    parts = {name: (held_out, families) for name, families in LEFT_OUT.items()}
+    for name, (relations, families) in (
+        parts | {"without the written edits": (held_out | written, ())}
+    ).items():
+        guide = fit([each for key, own in made.items() if key not in relations for each in own], families)
+        print(f"{name}: {np.mean([foretold(guide, each) for each in asked]):.3f} of {len(asked)}", flush=True)
+
+
+def main(is_ablation: bool) -> None:
+    model, tokenizer = load_language_model(hub.pinned(MODEL, "main"), torch.device("cpu"))
+    lexicon, made = Lexicon(model, tokenizer), dict[str, list[Choices]]()
+    sets = [read_named("sats"), read_named("starter"), read_set(EDITS)]
+    for some in batched(lessons(sets), AT_ONCE, strict=False):
+        for example, expected in zip(chain(*some), readings(model, lexicon, some), strict=True):
+            made.setdefault(example.relation, []).append(choices(lexicon, example, expected))
+    if is_ablation:
+        ablate(made, sets)
+    else:
+        fit(list(chain(*made.values()))).save(WEIGHTS)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 import subprocess
 import sys
+from itertools import accumulate, chain
 
+import fit_guide
 import numpy as np
 import pytest
 import torch
@@ -9,12 +11,13 @@ from language_models import FLAN, SMOL, plan, save_tiny_flan, tiny, tokenizer_of
 import analogon
 from analogon.errors import AnalogonError
 from analogon.generators import guided
+from analogon.generators.guided.choosing import choose, likelihoods, shortlist
 from analogon.generators.guided.evidence import Question
-from analogon.generators.guided.generator import Guided, choose, needs_model, prompt
+from analogon.generators.guided.generator import Guided, needs_model
 from analogon.generators.guided.guide import Guide
-from analogon.generators.guided.pieces import Lexicon, pieces
+from analogon.generators.guided.pieces import Lexicon, pieces, prompt
 from analogon.generators.guided.script import Span, describe, draft
-from analogon.generators.guided.search import Search, decoder_start
+from analogon.generators.guided.search import Likelihood, Search, decoder_start
 from analogon.generators.protocol import Output, Premises
 from analogon.generators.registry import GENERATORS
 from analogon.models import hub
@@ -29,7 +32,11 @@ EDITS = [
 ]
 
 
-@pytest.fixture(scope="module", params=[("llama", SMOL), ("flan", FLAN)], ids=["causal", "encoder-decoder"])
+@pytest.fixture(
+    scope="module",
+    params=[("qwen2", SMOL), ("sliding", SMOL), ("flan", FLAN)],
+    ids=["trees", "causal", "encoder-decoder"],
+)
 def random_model(request):
     tokenizer = tokenizer_of(request.param[1])
     return tiny(request.param[0], len(tokenizer)), tokenizer
@@ -64,13 +71,39 @@ def test_a_saved_guide_computes_a_network_with_one_hidden_layer(tmp_path):
     assert np.exp(scores) == pytest.approx(np.exp([0, 1.5]) / np.exp([0, 1.5]).sum())
 
 
+def plain_scores(model, given, tokens):
+    """The log-probabilities before each of `tokens` and after the last, from one pass over the whole text."""
+    inputs = {"input_ids": given + tokens}
+    if model.config.is_encoder_decoder:
+        inputs = {"input_ids": given, "decoder_input_ids": decoder_start(model) + tokens}
+    with torch.inference_mode():
+        logits = model(**{name: torch.tensor([ids]) for name, ids in inputs.items()}).logits
+    return logits[0, -len(tokens) - 1 :].log_softmax(-1)
+
+
 def test_an_answer_that_changes_c_as_b_changes_a_beats_a_slightly_likelier_one():
-    assert choose(EDITS[2], {"They bake.": -1.0, "On Fridays, they bake.": -2.0}) == "On Fridays, they bake."
+    found = {"They bake.": Likelihood(-1, -1), "On Fridays, they bake.": Likelihood(-2, -2)}
+    assert next(iter(shortlist(EDITS[2], found))) == "On Fridays, they bake."
 
 
-def test_an_unlikely_answer_gives_way_to_c_unless_c_is_short():
-    assert choose(EDITS[2], {"On Fridays, they bake.": -9.0}) == choose(EDITS[2], {}) == EDITS[2].c
-    assert choose(EDITS[3], {"lamps": -9.0}) == "lamps"
+def test_an_unlikely_answer_gives_way_to_c_unless_c_is_short(random_model):
+    undecided = Guide(["form.end"], [np.zeros((2, 1), np.float32)])
+    sentence, word = Guided(*random_model, undecided).generate(EDITS[2:], seed=0)
+    assert sentence.text == EDITS[2].c
+    assert word.text not in EDITS[3]
+
+
+def test_a_close_call_goes_to_the_answer_from_which_b_is_likeliest(random_model):
+    model, tokenizer = random_model
+    search, (a, b, c) = Search(model, Lexicon(model, tokenizer), GUIDE, 4, 100), EDITS[0]
+    rivals = ["My bicycle is not rusty.", "My bicycle is never rusty.", "My bicycle is uncommonly rusty."]
+    text = tokenizer.encode(" " + b, add_special_tokens=False)
+    turned = [tokenizer.encode(f"{c} => {answer}\n{a} =>") for answer in rivals]
+    expected = [plain_scores(model, given, text)[range(len(text)), text].sum().item() for given in turned]
+    assert likelihoods(model, [(given, text) for given in turned]) == pytest.approx(expected, abs=1e-3)
+    worst, _, best = (rivals[n] for n in np.argsort(expected))
+    for lead, answer in ((0.001, best), (3, worst)):
+        assert choose(search, EDITS[:1], [{worst: Likelihood(0, 0), best: Likelihood(-lead, 0)}]) == [answer]
 
 
 def test_the_search_reads_what_a_plain_forward_pass_gives(random_model, monkeypatch):
@@ -83,17 +116,14 @@ def test_the_search_reads_what_a_plain_forward_pass_gives(random_model, monkeypa
 
     monkeypatch.setattr(Question, "options", spy)
     questions, prompts = [Question(p, lexicon) for p in EDITS], [prompt(lexicon, p) for p in EDITS]
+    for question in questions:
+        question.doubt = -np.inf
     found = Search(model, lexicon, GUIDE, 4, 100)(questions, prompts)
     assert all(answers and answers.keys().isdisjoint(p) for answers, p in zip(found, EDITS, strict=True))
     assert len(seen) > 30
     for premises, written, reading in seen[::3]:
         given, tokens = prompt(lexicon, premises), [t for piece in written for t in lexicon.tokens(piece)]
-        inputs = {"input_ids": given + tokens}
-        if model.config.is_encoder_decoder:
-            inputs = {"input_ids": given, "decoder_input_ids": decoder_start(model) + tokens}
-        with torch.inference_mode():
-            logits = model(**{name: torch.tensor([ids]) for name, ids in inputs.items()}).logits[0, -1]
-        expected = logits.log_softmax(-1)[list(reading.scores)].tolist()
+        expected = plain_scores(model, given, tokens)[-1, list(reading.scores)].tolist()
         assert list(reading.scores.values()) == pytest.approx(expected, abs=1e-3)
 
 
@@ -134,7 +164,23 @@ def test_a_real_model_inserts_inflects_and_moves():
         "On Fridays, they bake.",
         "lamps",
     ]
-    assert (guided.VERSION, answers) == ("1", expected)
+    assert (guided.VERSION, answers) == ("2", expected)
+
+
+def test_the_fit_reads_each_lesson_as_a_plain_forward_pass_does():
+    tokenizer = tokenizer_of(SMOL)
+    model, example = tiny("llama", len(tokenizer)), fit_guide.Example
+    lexicon, (a, b, _) = Lexicon(model, tokenizer), EDITS[0]
+    lessons = [
+        [example("", EDITS[0], "My bicycle is not rusty."), example("", Premises(a, b, "I am."), "I'm not.")],
+        [example("", EDITS[3], "lampposts")],
+    ]
+    for each, readings in zip(chain(*lessons), fit_guide.readings(model, lexicon, lessons), strict=True):
+        steps = [lexicon.tokens(step) for step in each.steps(lexicon)]
+        scores = plain_scores(model, prompt(lexicon, each.premises), [*chain(*steps)])
+        for reading, place in zip(readings, accumulate(map(len, steps), initial=0), strict=True):
+            expected = scores[place, list(reading.scores)].tolist()
+            assert list(reading.scores.values()) == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_command_the_api_and_solve_agree(folder, pair_folder, command):

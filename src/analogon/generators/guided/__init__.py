@@ -14,7 +14,7 @@ lazy from analogon.models.language import load_language_model
 lazy from analogon.models.placement import choose_device
 
 # Raise it when the same model and guide would give other answers.
-VERSION = "1"
+VERSION = "2"
 WEIGHTS = Path(__file__).with_name("guide.safetensors")  # made by tools/fit_guide.py
 
 

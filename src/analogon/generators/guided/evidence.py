@@ -1,7 +1,9 @@
 """The pieces that may come next in an answer, and the evidence for each."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,13 @@ from analogon.generators.guided.pieces import Floats, Lexicon, pieces, word
 from analogon.generators.guided.script import ADAPTED, ENDED, INSERTED, KEPT, KINDS, describe, draft
 from analogon.generators.protocol import Premises
 
-PROPOSALS = 16  # the model's likeliest tokens, which are offered beside the pieces of b and c
+PROPOSALS = 32  # the model's likeliest tokens, which are offered beside the pieces of b and c
+SHORT = 3  # words
+DOUBT = -3.5  # a sentence with a lower log-probability is given up
 # Two options that are not pieces. The second, any piece that is not offered, is never written: it holds the
 # chance that the answer is out of reach.
 END, OTHER = "", " "
+OPENING = -2  # the number of what precedes a text's first word
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,15 @@ class Trail:
     unused: NDArray[np.bool_]  # for each of its words
     next: int = 0  # the place after the word that was used last
     since: int = 0  # how many other words have been written since then
+    jumps: int = 0  # how often a word that was used was not the next
 
     def after(self, matches: NDArray[np.bool_]) -> Trail:
         places = np.flatnonzero(matches & self.unused)
         if not len(places):
             return replace(self, since=self.since + 1)
         place = int(places[np.searchsorted(places, self.next) % len(places)])
-        return Trail(self.unused & (np.arange(len(matches)) != place), place + 1)
+        unused = self.unused & (np.arange(len(matches)) != place)
+        return Trail(unused, place + 1, 0, self.jumps + (place != self.next))
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,13 @@ class Answer:
     in_b: Trail
     in_c: Trail
     strayed: int = 0  # how many of its words come from neither
+    is_astray: bool = False  # whether the last one does
+
+
+def fetched(scores: Tensor) -> Tensor:
+    if (scores := scores.cpu()).isnan().any():
+        raise AnalogonError("The model's scores are not numbers. Set 'precision' to bfloat16 or float32.")
+    return scores
 
 
 def read(questions: Sequence[Question], logits: Tensor) -> list[Reading]:
@@ -66,9 +80,7 @@ def read(questions: Sequence[Question], logits: Tensor) -> list[Reading]:
     asked = pad_sequence([torch.tensor(each.asked) for each in questions], batch_first=True)
     likeliest = scores.topk(min(PROPOSALS, scores.shape[1])).indices
     tokens = torch.cat([likeliest, asked.to(scores.device)], dim=1)
-    values, numbers = torch.stack([scores.gather(1, tokens), tokens.float()]).cpu()
-    if values.isnan().any():
-        raise AnalogonError("The model's scores are not numbers. Set 'precision' to bfloat16 or float32.")
+    values, numbers = fetched(torch.stack([scores.gather(1, tokens), tokens.float()]))
     first, rows = likeliest.shape[1], zip(questions, numbers.long().tolist(), values.tolist(), strict=True)
     return [
         Reading(dict(zip(own[: first + len(q.asked)], logs, strict=False)), own[:first])
@@ -96,7 +108,17 @@ class Question:
         self._dropped = [each for s in script.spans if s.target is None for each in a[s.start : s.end]]
         self._capital = texts[1][0][1].isupper()
         targets = [span.target for span in script.spans if span.target is not None]
+        self._jumps, self._growth = script.jumps, len(b) - len(a)
+        self._neighbours = [set(pairwise([OPENING, *text, self._end])) for text in (a, b, c)]
+        inserted, kept = self._b[self._inserted], list((Counter(a) - Counter(self._dropped)).keys())
+        self._to_inserted, self._to_dropped, self._to_kept = (
+            self._alike[:, some].max(1, initial=0) for some in (inserted, self._dropped, kept)
+        )
         self._about = {
+            "progress.jumps": min(script.jumps, 4),
+            "progress.insertions": np.log1p(len(inserted)),
+            "progress.drops": np.log1p(len(self._dropped)),
+            "likeness.replaces": self._to_dropped[inserted].max(initial=0),
             "premises.drops": len(self._dropped) / len(a),
             "premises.drops_none": not self._dropped,
             "premises.moves": targets != sorted(targets),
@@ -113,6 +135,8 @@ class Question:
         self.asked = [*{lexicon.tokens(piece)[0] for piece in self._opening + self._later}, *lexicon.ends]
         self._known: dict[str, Floats] = {}
         self.longest = len(b) + 2 * len(c)
+        # A long c earns partial credit for the words that it shares with d, so a wild guess does worse.
+        self.doubt = DOUBT if len(c) > SHORT else -np.inf
 
     def opened(self, piece: str) -> str:
         """`piece` at the start of an answer, which takes a capital if b does."""
@@ -136,11 +160,13 @@ class Question:
             of_c = (near == near.max()) & (near > 0.4)
         places = self._drafts.advance(answer.places, number)
         in_b, in_c = answer.in_b.after(self._b == number), answer.in_c.after(of_c)
-        return Answer((*answer.written, piece), places, in_b, in_c, answer.strayed + strays)
+        return Answer((*answer.written, piece), places, in_b, in_c, answer.strayed + strays, strays)
 
     def options(self, answer: Answer, reading: Reading) -> tuple[list[str], dict[str, Any]]:
         """What may come next. Each piece of evidence has a value for each option, or one for all."""
-        proposed = filter(None, map(self._lexicon.piece, reading.likeliest))
+        proposed = [piece for piece in map(self._lexicon.piece, reading.likeliest) if piece]
+        if not answer.written:
+            proposed = [piece for piece in proposed if piece == self.opened(piece)]
         firsts = {piece: self._lexicon.tokens(piece)[0] for piece in [*self.given(answer), *proposed]}
         firsts = {piece: token for piece, token in firsts.items() if token in reading.scores}
         options = [*firsts, END, OTHER]
@@ -149,7 +175,8 @@ class Question:
         same = numbers[:, None] == np.arange(self._end + 1)  # like the two above, (options, words + 1)
         return options, {
             **self._about,
-            **self._from_model(options, firsts, reading, same),
+            **self._from_model(answer, options, firsts, reading, same),
+            **self._from_progress(answer, numbers.tolist(), same),
             **self._from_drafts(answer, same, alike, stem),
             **self._from_premises(answer, options, same),
             **self._from_likeness(answer, same, alike * ~same, stem * ~same),
@@ -168,7 +195,7 @@ class Question:
         return self._known[piece]
 
     def _from_model(
-        self, options: list[str], firsts: dict[str, int], reading: Reading, same: NDArray[np.bool_]
+        self, answer: Answer, options: list[str], firsts: dict[str, int], reading: Reading, same: NDArray
     ) -> dict[str, Any]:
         scores, ends = reading.scores, self._lexicon.ends
         rest = 1 - np.exp([scores[token] for token in {*firsts.values(), *ends}]).sum()
@@ -179,6 +206,9 @@ class Question:
         return {
             "model.log": logs,
             "model.chance": chances,
+            "model.rank": np.log1p((logs > logs[:, None]).sum(1)),
+            "model.behind": logs - logs.max(),
+            "model.c_next": max(best_form[self._c[answer.in_c.next]], np.log(1e-7)),
             "model.sure": chances.max(),
             "model.unsure": chances[-1],
             "model.other_form": np.where(same.any(1), logs - same @ best_form, 0),
@@ -257,12 +287,35 @@ class Question:
             },
         }
 
+    def _from_progress(self, answer: Answer, numbers: list[int], same: NDArray) -> dict[str, Any]:
+        """How much of the edit has been made, and which premises have an option after the last word too."""
+        in_c, size = answer.in_c, len(self._c) - 1
+        last = self._number(answer.written[-1]) if answer.written else OPENING
+        added = len(answer.written) - size + in_c.unused.sum()
+        free = same[:, self._c] * (in_c.unused | (self._c == self._end))
+        place = (np.roll(free, -in_c.next, axis=1).argmax(1) + in_c.next) % len(self._c)
+        skipped = (place - in_c.next) * free.any(1)
+        in_a, in_b = ((last, self._c[in_c.next]) in pairs for pairs in self._neighbours[:2])
+        return {
+            "progress.jumps_owed": np.clip(self._jumps - in_c.jumps, -2, 3),
+            "progress.insertions_owed": np.clip(self._inserted.sum() - added, -3, 3),
+            "progress.too_long": np.clip(len(answer.written) - size - self._growth, -4, 4),
+            "progress.is_astray": answer.is_astray,
+            "progress.skips": np.sign(skipped) * np.log1p(abs(skipped)),
+            "progress.opens_run": free.any(1) * ~np.append(False, in_c.unused)[place],
+            "progress.parted": in_a and not in_b,
+            **{
+                f"progress.follows_in_{name}": [(last, number) in pairs for number in numbers]
+                for name, pairs in zip("abc", self._neighbours, strict=True)
+            },
+        }
+
     def _from_likeness(self, answer: Answer, same: NDArray, alike: Floats, stem: Floats) -> dict[str, Any]:
         """`alike` and `stem` leave out the word itself."""
         following, unused = self._c[answer.in_c.next], self._c[answer.in_c.unused]
         inserted = self._b[self._inserted]
         # How much more like a word that b inserts, than like one that it drops, each word is.
-        lean = self._alike[:, inserted].max(1, initial=0) - self._alike[:, self._dropped].max(1, initial=0)
+        lean = self._to_inserted - self._to_dropped
         to_inserted, to_dropped = (alike[:, words].max(1, initial=0) for words in (inserted, self._dropped))
         return {
             "likeness.c_next": alike[:, following],
@@ -271,6 +324,11 @@ class Question:
             "likeness.c_unused_stem": stem[:, unused].max(1, initial=0),
             "likeness.inserted": to_inserted,
             "likeness.dropped": to_dropped,
+            "likeness.word_dropped": same @ self._to_dropped,
+            "likeness.word_kept": same @ self._to_kept,
+            "likeness.next_dropped": self._to_dropped[following],
+            "likeness.next_kept": self._to_kept[following],
+            "likeness.later_dropped": self._to_dropped[self._c[answer.in_c.next + 1 :]].max(initial=0),
             "likeness.next_lean": lean[following],
             "likeness.offset": (to_inserted - to_dropped - lean[following])
             * np.maximum(alike, stem)[:, following],

@@ -1,27 +1,21 @@
-"""Which analogies are searched, and which of the answers that are found is given."""
+"""Which analogies are searched, and in what batches."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from rapidfuzz.distance import LCSseq
-
-from analogon.generators.guided.evidence import Question
+from analogon.generators.guided.choosing import choose
+from analogon.generators.guided.evidence import SHORT, Question
 from analogon.generators.guided.guide import Guide
-from analogon.generators.guided.pieces import Lexicon, words
-from analogon.generators.guided.search import Found, Search
+from analogon.generators.guided.pieces import Lexicon, prompt, words
+from analogon.generators.guided.search import Search
 from analogon.generators.protocol import Output, Premises
-from analogon.models.language import as_text, marked_ids
 from analogon.progress import progress
 
-PROMPT = "{} => {}\n{} =>"
 ROOM = 512  # tokens: the prompt may take half
-SHORT = 3  # words
-# These, and the weights in `choose`, were tuned on train and validation relations.
+# These were tuned on train and validation relations.
 WIDTH = 4  # of the beam
 SHARED = 0.4  # the share of their words that a and b must have in common
-DOUBT = -4.0  # c is answered in place of a sentence with a lower log-probability
 
 
 class Guided:
@@ -29,9 +23,9 @@ class Guided:
 
     def __init__(self, model: Any, tokenizer: Any, guide: Guide, batch_size: int | None = None) -> None:
         positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-        self._room, self._batch_size = min(positions or ROOM, ROOM), batch_size or 32
-        self._lexicon = Lexicon(model, tokenizer)
+        self._room, self._lexicon = min(positions or ROOM, ROOM), Lexicon(model, tokenizer)
         self._search = Search(model, self._lexicon, guide, WIDTH, self._room)
+        self._batch_size = batch_size or self._search.stepper.batch_size
 
     def generate(self, premises: Sequence[Premises], seed: int) -> list[Output]:
         outputs = {each: Output(each.b if each.a == each.c else each.c, False) for each in premises}
@@ -49,45 +43,17 @@ class Guided:
                 batch = waiting[first : first + self._batch_size]
                 questions = [Question(each, self._lexicon) for each in batch]
                 searched = self._search(questions, [prompts[each] for each in batch])
-                for each, found in zip(batch, searched, strict=True):
-                    outputs[each] = Output(choose(each, found), False)
+                answers = choose(self._search, batch, searched)
+                outputs |= {each: Output(text, False) for each, text in zip(batch, answers, strict=True)}
                 bar.update(len(batch))
         return [outputs[each] for each in premises]
 
 
-def needs_model(premises: Premises) -> bool:
+def needs_model(premises: Premises, shared: float = SHARED) -> bool:
     """Whether b is an edit of a that c may take too. Between words or short phrases, anything is an edit."""
     a, b, c = premises
     if a in (b, c) or not all(text.strip() for text in premises):
         return False
     left, right = Counter(words(a)), Counter(words(b))
     sizes = left.total(), right.total()
-    return max(sizes) <= SHORT or 2 * (left & right).total() >= SHARED * sum(sizes)
-
-
-def prompt(lexicon: Lexicon, premises: Premises) -> list[int]:
-    text = PROMPT.format(*(as_text(lexicon.tokenizer, premise) for premise in premises))
-    return marked_ids(lexicon.tokenizer, text, special=True)
-
-
-def choose(premises: Premises, found: Found) -> str:
-    """A likely answer that drops as many words from c as b does from a, and moves words only if b does."""
-    dropped, moved = _change(premises.a, premises.b)
-
-    def merit(answer: str) -> float:
-        drops, moves = _change(premises.c, answer)
-        unlike = 1.1 * abs(np.log1p(drops) - np.log1p(dropped)) + 2.1 * (moves != moved)
-        # Every word costs probability, so the search alone favours short answers.
-        return found[answer] + 0.1 * len(words(answer)) - unlike
-
-    best = max(found, key=merit, default=None)
-    # A long c earns partial credit for the words that it shares with d, so a wild guess does worse.
-    doubt = DOUBT if len(words(premises.c)) > SHORT else -np.inf
-    return premises.c if best is None or found[best] < doubt else best
-
-
-def _change(before: str, after: str) -> tuple[int, bool]:
-    """How many words are dropped, and whether those that are kept change their order."""
-    old, new = words(before), words(after)
-    kept = (Counter(old) & Counter(new)).total()
-    return len(old) - kept, LCSseq.similarity(old, new) < kept
+    return max(sizes) <= SHORT or 2 * (left & right).total() >= shared * sum(sizes)

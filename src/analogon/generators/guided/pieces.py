@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from analogon.models.language import decode_tokens, text_ids
+from analogon.generators.protocol import Premises
+from analogon.models.language import as_text, decode_tokens, marked_ids, text_ids
 
 type Floats = NDArray[np.float32]
 
+PROMPT = "{} => {}\n{} =>"
 _PIECE = re.compile(r"\s*(?:['’]?\w+|\S)")
 _REMEMBERED = 20_000
 _SAMPLED = 16_000
@@ -72,3 +74,8 @@ class Lexicon:
         tokens = min(self.tokens(piece.lower()), self.tokens(piece), key=len)
         vector = ((self._embeddings[tokens].float().mean(0) - self._centre) @ self._whitening).numpy()
         return vector / max(np.linalg.norm(vector), 1e-9)
+
+
+def prompt(lexicon: Lexicon, premises: Premises) -> list[int]:
+    text = PROMPT.format(*(as_text(lexicon.tokenizer, premise) for premise in premises))
+    return marked_ids(lexicon.tokenizer, text, special=True)

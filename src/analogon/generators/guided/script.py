@@ -36,6 +36,12 @@ class Script:
     def kept(self) -> int:
         return sum(span.end - span.start for span in self.spans if span.target is not None)
 
+    @property
+    def jumps(self) -> int:
+        """How often b goes on from another place of a than where it left off."""
+        kept = sorted((span for span in self.spans if span.target is not None), key=lambda s: s.target or 0)
+        return sum(later.start != earlier.end for earlier, later in pairwise([Span(0, 0, 0), *kept]))
+
 
 def describe(a: Sequence[int], b: Sequence[int]) -> Script:
     """b as spans of a, in any order, and inserted words. The longest common spans are taken first."""

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from analogon.generators import causal
 from analogon.generators.forward import ForwardStepper
 from analogon.generators.guided import evidence
+from analogon.generators.guided.branching import Trees
 from analogon.generators.guided.evidence import END, Answer, Question, Reading
 from analogon.generators.guided.guide import Guide
 from analogon.generators.guided.pieces import Lexicon
@@ -17,14 +20,22 @@ from analogon.models.placement import any_shape
 
 MARGIN = 3.0  # in log-probability: an answer this far behind the best is given up
 
-type Found = dict[str, float]  # whole answers, and their log-probabilities
+
+class Likelihood(NamedTuple):
+    """Of an answer, as log-probabilities."""
+
+    guide: float
+    model: float  # of the first token of each piece
+
+
+type Found = dict[str, Likelihood]  # whole answers
 
 
 @dataclass(frozen=True)
 class _Row:
     answer: Answer
     unread: Sequence[int]  # the tokens that the model has yet to be fed
-    score: float
+    score: Likelihood
     source: int  # the row of the model's cache that it goes on from
 
 
@@ -41,21 +52,17 @@ class Search:
     lexicon: Lexicon
     guide: Guide
     width: int
-    room: int  # for the tokens of a prompt and its answer
+    room: int  # for the tokens of a prompt and its answer: the prompt may take half
 
     @torch.inference_mode()
     @any_shape()
     def __call__(self, questions: Sequence[Question], prompts: Sequence[Sequence[int]]) -> list[Found]:
         """For each question, the likeliest answers that are none of its premises."""
-        stepper = ForwardStepper(self.model)
-        if self.model.config.is_encoder_decoder:
-            read, unread = 0, [decoder_start(self.model)] * len(prompts)
-        else:
-            read = min(map(len, prompts)) - 1
-            unread = [list(prompt[read:]) for prompt in prompts]
-        cohort = stepper.start([Request(prompt) for prompt in prompts], read)
-        beams = [_Beam(q, [_Row(q.start(), unread[n], 0.0, n)], {}) for n, q in enumerate(questions)]
-        for _ in range(read, self.room):
+        stepper, (cohort, steps, unread) = self.stepper, self._start(prompts)
+        beams = [
+            _Beam(q, [_Row(q.start(), unread[n], Likelihood(0, 0), n)], {}) for n, q in enumerate(questions)
+        ]
+        for _ in range(steps):
             rows = [(beam, row) for beam in beams for row in beam.rows]
             wanted = [place for place, (_, row) in enumerate(rows) if len(row.unread) == 1]
             logits = stepper.step([cohort], [row.unread[0] for _, row in rows], wanted)
@@ -72,24 +79,40 @@ class Search:
                 cohort.keep(sources)
         return [beam.found for beam in beams]
 
+    @cached_property
+    def stepper(self) -> causal.CausalStepper | ForwardStepper:
+        return (causal.CausalStepper if causal.suits(self.model) else ForwardStepper)(self.model)
+
+    def _start(self, prompts: Sequence[Sequence[int]]) -> tuple[Any, int, list[Sequence[int]]]:
+        """A cohort, the steps that it has room for, and the tokens that each row has yet to be fed."""
+        stepper, requests = self.stepper, [Request(prompt) for prompt in prompts]
+        if isinstance(stepper, causal.CausalStepper):
+            return Trees(stepper, requests), self.room // 2, [prompt[-1:] for prompt in prompts]
+        if self.model.config.is_encoder_decoder:
+            return stepper.start(requests, 0), self.room, [decoder_start(self.model)] * len(prompts)
+        read = min(map(len, prompts)) - 1
+        return stepper.start(requests, read), self.room - read, [prompt[read:] for prompt in prompts]
+
     def _advance(self, beam: _Beam, first: int, readings: dict[int, Reading]) -> list[_Row]:
         question, found = beam.question, beam.found
-        moves: list[tuple[float, int, str | None]] = []  # None reads on
+        moves: list[tuple[Likelihood, int, str | None]] = []  # None reads on
         for place, row in enumerate(beam.rows, first):
             if place not in readings:
                 moves.append((row.score, place, None))
                 continue
             options, signs = question.options(row.answer, readings[place])
-            scores = row.score + self.guide(options, signs)
-            text, ending = "".join(row.answer.written).strip(), float(scores[options.index(END)])
-            if text and text not in question.premises:
-                found[text] = float(np.logaddexp(found.get(text, -np.inf), ending))
+            logs = np.column_stack([self.guide(options, signs), signs["model.log"]])
+            scores = list(map(Likelihood._make, (logs + row.score).tolist()))
+            text, ending = "".join(row.answer.written).strip(), scores[options.index(END)]
+            if text and text not in question.premises and ending.guide > question.doubt:
+                found[text] = max(found.get(text, ending), ending)
             if len(row.answer.written) < question.longest:
-                moves += [(s, place, o) for s, o in zip(scores.tolist(), options, strict=True) if o.strip()]
-        moves.sort(key=lambda move: -move[0])
-        floor = max([*found.values(), *(move[0] for move in moves[:1])], default=0) - MARGIN
+                moves += [(s, place, o) for s, o in zip(scores, options, strict=True) if o.strip()]
+        moves.sort(key=lambda move: -move[0].guide)
+        leaders = [*found.values(), *(move[0] for move in moves[:1])]
+        floor = max([question.doubt, *(each.guide - MARGIN for each in leaders)])
         rows = []
-        for score, place, piece in (move for move in moves[: self.width] if move[0] > floor):
+        for score, place, piece in (move for move in moves[: self.width] if move[0].guide > floor):
             row = beam.rows[place - first]
             if piece is None:
                 rows.append(_Row(row.answer, row.unread[1:], score, place))
