@@ -1,4 +1,4 @@
-"""Fit the guided generator's guide on train and validation relations.
+"""Fit the guided generator's guide on train and validation relations, and the model-written guide_edits.tsv.
 
 python tools/fit_guide.py            # writes the guide that the package ships
 python tools/fit_guide.py --ablate   # fits on train alone, with some evidence left out, and scores validation
@@ -154,7 +154,7 @@ def train(tables: list[Tensor], rights: list[Tensor], seed: int) -> list[Tensor]
     return [torch.vstack([layer.weight.T, layer.bias]).detach() for layer in layers]
 
 
-def fit(made: Sequence[Choices], left_out: Sequence[str] = ()) -> Guide:
+def fit(made: Sequence[Choices], left_out: Sequence[str] = (), networks: int = NETWORKS) -> Guide:
     """Several networks side by side, as one that gives the mean of their scores."""
     columns = [n for n, name in enumerate(made[0].names) if name.partition(".")[0] not in left_out]
     rows = torch.from_numpy(np.concatenate([step[:, columns] for each in made for step in each.evidence]))
@@ -163,7 +163,7 @@ def fit(made: Sequence[Choices], left_out: Sequence[str] = ()) -> Guide:
     padded = pad_sequence(list(steps), batch_first=True, padding_value=torch.nan)
     rights = [torch.tensor(each.rights) for each in made]
     tables = list(padded.split(list(map(len, rights))))
-    first, *inner, last = zip(*(train(tables, rights, seed) for seed in range(NETWORKS)), strict=True)
+    first, *inner, last = zip(*(train(tables, rights, seed) for seed in range(networks)), strict=True)
     layers = [torch.hstack(first)]
     for parts in (*inner, last):
         weights, biases = [part[:-1] for part in parts], [part[-1] for part in parts]
@@ -185,10 +185,10 @@ def ablate(made: dict[str, list[Choices]], sets: Sequence[AnalogySet]) -> None:
     asked = [each for name in sorted(held_out) for each in made.get(name, [])]
     written = {r.name for r in sets[-1].relations}
     parts = {name: (held_out, families) for name, families in LEFT_OUT.items()}
-    for name, (relations, families) in (
-        parts | {"without the written edits": (held_out | written, ())}
-    ).items():
-        guide = fit([each for key, own in made.items() if key not in relations for each in own], families)
+    parts["without the written edits"] = held_out | written, ()
+    for name, (relations, families) in parts.items():
+        some = [each for key, own in made.items() if key not in relations for each in own]
+        guide = fit(some, families, networks=1)
         print(f"{name}: {np.mean([foretold(guide, each) for each in asked]):.3f} of {len(asked)}", flush=True)
 
 
