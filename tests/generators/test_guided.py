@@ -34,7 +34,7 @@ EDITS = [
 
 @pytest.fixture(
     scope="module",
-    params=[("qwen2", SMOL), ("sliding", SMOL), ("flan", FLAN)],
+    params=[("qwen2", SMOL), ("bloom", SMOL), ("flan", FLAN)],
     ids=["trees", "causal", "encoder-decoder"],
 )
 def random_model(request):
