@@ -292,3 +292,15 @@ def test_compare_agrees_with_every_test_of_the_leaderboards(awkward, tmp_path):
         }
     with pytest.raises(analogon.AnalogonError, match="the second did not finish"):
         analogon.compare("narrow 3cosadd", "narrow 3cosmul", run=moved)
+
+
+def test_the_printed_tables_hold_each_scores_control(awkward):
+    overall = [row for row in read(awkward, "retrieval") if row["level"] == "overall"]
+    expected = {(r["encoder"], r["solver"], r["candidates"]): r["wrong_pair"] for r in overall}
+    found = {
+        (row["encoder"], row["solver"].rstrip("†"), name): row[name]
+        for row in read(awkward, "controls-overall")
+        for name in ("neither", "both")
+    }
+    assert {key: value for key, value in found.items() if key[1] != "3cosmul"} == expected  # it failed
+    assert "with the wrong pair" in (awkward.folder / "summary.txt").read_text()

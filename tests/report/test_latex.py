@@ -67,7 +67,7 @@ def tables_of(results):
 def test_the_default_runs_tables_fit(starter, fits):
     default = plan(parse_config(yaml.safe_load((ROOT / "config/config.yaml").read_text())))
     tables = tables_of(relabelled(starter, [(cell.task, cell.labels) for cell in default.cells]))
-    assert len(tables) == 11
+    assert len(tables) == 12
     fits(tables)
 
 

@@ -177,7 +177,8 @@ def _note_unanswered(right: list[bool], truncated: list[bool | None], refused: l
         open_ = sum(bool(is_cut) and not is_right for is_cut, is_right in zip(truncated, right, strict=True))
         note(
             f"{count:,} of {len(right):,} replies ({count / len(right):.1%}) were cut off at the length limit, and "
-            f"{open_:,} of them before any right answer: the score is a lower bound. Raise max_new_tokens."
+            f"{open_:,} of them before any right answer: the score is a lower bound. Raise max_new_tokens, if the "
+            "generator has it."
         )
     if count := refused.count(True):
         note(f"The model refused {count:,} of {len(right):,} questions, which earn nothing.")

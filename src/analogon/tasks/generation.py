@@ -117,6 +117,8 @@ class Generation(Task):
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
         """The SATS paper's Table 5."""
         scores = [each.name for each in cls.metrics if each.name not in _FLAGS]
+        if any(row.get("wrong_pair") is not None for row in rows):
+            scores.insert(scores.index("match") + 1, "wrong_pair")
         for level in LEVELS:
             values = [(row, name, row[name]) for row in rows if row["level"] == level for name in scores]
             yield pivot("table5", cls.heading, level, scores, values)

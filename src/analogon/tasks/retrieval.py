@@ -168,7 +168,7 @@ class Retrieval(OfEncoders):
 
     @classmethod
     def tables(cls, rows: Sequence[Row]) -> Iterator[Table]:
-        """The SATS paper's Table 2."""
+        """The SATS paper's Table 2, and its control."""
         for level in LEVELS:
             chosen = [row for row in rows if row["level"] == level]
             values = [(row, row["candidates"], row["top1"]) for row in chosen]
@@ -176,6 +176,11 @@ class Retrieval(OfEncoders):
                 values += [(row, "coverage", row["coverage"]) for row in chosen if "coverage" in row]
             title = "Retrieval: top-1 accuracy by candidate set"
             yield pivot("table2", title, level, (*CANDIDATE_SETS, "coverage"), values)
+        controlled = [row for row in rows if row["level"] == "overall" and row.get("wrong_pair") is not None]
+        values = [(row, row["candidates"], row["wrong_pair"]) for row in controlled]
+        yield pivot(
+            "controls", "Retrieval: top-1 accuracy with the wrong pair", "overall", CANDIDATE_SETS, values
+        )
 
     @classmethod
     def figures(cls, board: Board, ranked: Sequence[Leaderboard], boards: Sequence[Board]) -> list:
