@@ -56,7 +56,7 @@ BREAKS = {
     "speed": ("analogon.doctor.checks._timed", lambda work: (work(), 10.0)),
     "embedding": (ENCODE, lambda device: Scaled()),
     "int8": (ENCODE, lambda device: Scaled()),
-    "ranking": ("analogon.evaluation.retrieval.ranks._count_premises", lambda *_: None),
+    "ranking": ("analogon.evaluation.retrieval.ranks.count_premises", lambda *_: None),
     **dict.fromkeys(("decoding, T5", "decoding, causal", "device_map"), (SAMPLER, second_likeliest)),
     **dict.fromkeys(("bfloat16", "float16", "4bit"), (SAMPLER, second_likeliest)),
     **dict.fromkeys(("training", "training in bfloat16"), (UPDATE, lambda *_: None)),

@@ -6,7 +6,7 @@ What a's neighbours all do to a tells nothing of the relation, so that is taken 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,8 @@ lazy from analogon.solvers.bags import bags_of
 NEAR = 0.5  # from this nearness on, a text counts as a variant of another
 UNSEEN = 8  # variants with no edit that are counted in, so that a text with few has little taken off
 FREQUENCIES = (2, 4)  # of the cosines by which two shapes are compared
+
+type Sparse = csr_array  # a dataclass would import SciPy to read the name itself
 MEAN_GAIN = 3  # of meaning and spelling with examples: a mean of these is shorter than one, and surer
 
 
@@ -73,11 +75,12 @@ class SameEdit(NearC):
         return score
 
 
-class _Edits(NamedTuple):
+@dataclass(frozen=True)
+class _Edits:
     """From one text to some others. The likeness of two edits is the product of their rows, in both parts."""
 
     dense: Matrix  # the step, and the shape
-    sparse: csr_array  # the spelling
+    sparse: Sparse  # the spelling
     nearness: Matrix
 
 
@@ -85,7 +88,7 @@ class _Edits(NamedTuple):
 class _Reader:
     texts: Sequence[str]
     vectors: Vectors
-    bags: csr_array
+    bags: Sparse
     meaning: float
     spelling: float
     shape: float
