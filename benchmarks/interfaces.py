@@ -40,7 +40,7 @@ def commands(folder: Path, pairs: str, vectors: str) -> Rows:
 
 def workflow(folder: Path, pairs: str, vectors: str) -> Rows:
     block = {"datasets": [pairs], "encoders": [vectors], "solvers": SOLVERS}
-    block |= {"candidates": ["both"], "generators": ["copy-c"]}
+    block |= {"candidates": ["both"], "generators": ["copy-c"], "no_model": False}
     (folder / "sweep.yaml").write_text(yaml.safe_dump({"sweeps": [block]}))
     command(folder, "run", "sweep.yaml")
     return pq.read_table(folder / "results/runs/default/retrieval.parquet").to_pylist()

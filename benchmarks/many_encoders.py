@@ -45,7 +45,7 @@ def run() -> Iterator[Result]:
             encoders = [str(make(folder, number)) for number in range(COUNT)]
             direct, (expected, _) = timed(partial(in_own_process, partial(_api, folder, encoders)))
             sweep = {"datasets": ["set.tsv"], "encoders": encoders, "solvers": SOLVERS}
-            config = {"sweeps": [sweep | {"candidates": ["neither"], "pcs": False}]}
+            config = {"sweeps": [sweep | {"candidates": ["neither"], "pcs": False, "no_model": False}]}
             (folder / "sweep.yaml").write_text(yaml.safe_dump(config))
             seconds, _ = timed(partial(command, folder, "run", "sweep.yaml"))
             found = pq.read_table(folder / "results/runs/default/retrieval.parquet")["mrr"].to_pylist()

@@ -65,6 +65,7 @@ def plain() -> dict[tuple[str, str], float]:
 
 def sweep(folder: Path, solvers: list[str], precision: str = "float32") -> dict[tuple[str, str], float]:
     block = {"datasets": ["sats"], "encoders": ["MiniLM"], "solvers": solvers}
+    block |= {"wrong_pair": False, "no_model": False}  # the plain way has no controls; `controls` times them
     encoders = {"MiniLM": {"model": MODEL, "precision": precision}}
     (folder / "sweep.yaml").write_text(
         yaml.safe_dump({"device": "cpu", "encoders": encoders, "sweeps": [block]})
